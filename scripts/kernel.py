@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Configure and build the test kernels."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import host, sources
+from .host import CACHE, REPO, Error
+
+TREE = sources.LINUX.tree
+CONFIGS = REPO / 'testbed/configs'
+_ENV = {'CCACHE_DEPEND': '1', 'CCACHE_BASEDIR': str(CACHE),
+        'KBUILD_BUILD_TIMESTAMP': '1970-01-01',
+        'KBUILD_BUILD_USER': 'damon', 'KBUILD_BUILD_HOST': 'damon',
+        # Keeps the commit id, and so a rebuild, out of the version.
+        'LOCALVERSION': ''}
+_NOT_BUILT = (':!Documentation', ':!MAINTAINERS', ':!tools/testing',
+              ':!tools/memory-model')
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    arch: str
+    image_path: str
+    fragments: tuple[Path, ...]
+    cross: str = ''
+
+    @property
+    def directory(self) -> Path:
+        # Directly below the source, kbuild uses relative paths throughout.
+        return TREE / f'.build-{self.name}'
+
+    @property
+    def image(self) -> Path:
+        return self.directory / self.image_path
+
+    def make(self, title: str, *args: str) -> str:
+        return host.step(
+            f'{title} {self.name}',
+            ['make', f'-j{host.JOBS}', f'ARCH={self.arch}',
+             f'O={self.directory.name}', f'CROSS_COMPILE={self.cross}',
+             f'CC=ccache {self.cross}gcc', *args], TREE, _ENV)
+
+    def configure(self) -> None:
+        """Merge the fragments over tinyconfig, if that may change anything."""
+        def merge() -> None:
+            self.make('Configuring', 'tinyconfig')
+            host.run(['scripts/kconfig/merge_config.sh', '-m', '-O',
+                      self.directory, self.directory / '.config',
+                      *self.fragments], TREE)
+            self.make('Configuring', 'olddefconfig')
+            have = (self.directory / '.config').read_text().splitlines()
+            for line in re.findall('^CONFIG_.*', ''.join(
+                    f.read_text() for f in self.fragments), re.M):
+                if line not in have:
+                    host.say(f'warning: {self.name} lacks {line}')
+
+        host.when_changed(self.directory / 'config.stamp',
+                          host.digest(*self.fragments, _state('*Kconfig*')),
+                          merge)
+
+    def build(self) -> Path:
+        """Bring the image up to date with the repository and the tree."""
+        def kbuild() -> None:
+            log = self.make('Building', self.image.name)
+            for warning in re.findall('^.*warning:.*', log, re.M):
+                host.say(warning)
+
+        with host.cache_lock():
+            sources.linux().sync()
+            self.configure()
+            stamp = self.directory / 'build.stamp'
+            if not self.image.exists():
+                stamp.unlink(missing_ok=True)
+            host.when_changed(stamp, host.digest(
+                self.directory / '.config', _state('.', *_NOT_BUILT)), kbuild)
+        return self.image
+
+
+def _state(*paths: str) -> str:
+    """A fingerprint of these paths in the tree, unsaved edits included."""
+    git = sources.LINUX.git
+    new = git('ls-files', '--others', '--exclude-standard', '--', *paths)
+    return host.digest(sources.LINUX.resolve('base'),
+                       re.sub(r'(?m)^index .*', '',
+                              git('diff', 'base', '--', *paths)),
+                       *(TREE / path for path in new.splitlines()))
+
+
+def fragments(*names: str) -> tuple[Path, ...]:
+    return tuple(CONFIGS / f'{name}.config' for name in names)
+
+
+_BZIMAGE = 'arch/x86/boot/bzImage'
+KERNELS = {
+    'release': Kernel('x86_64-release', 'x86_64', _BZIMAGE,
+                      fragments('common', 'x86_64')),
+    'debug': Kernel('x86_64-debug', 'x86_64', _BZIMAGE,
+                    fragments('common', 'x86_64', 'debug')),
+    'um': Kernel('um', 'um', 'vmlinux',
+                 (*fragments('um'), TREE / 'mm/damon/tests/.kunitconfig')),
+}
+
+
+def get(name: str) -> Kernel:
+    if name not in KERNELS:
+        raise Error(f'KERNEL={name}: choose from {", ".join(KERNELS)}')
+    return KERNELS[name]

@@ -1,0 +1,262 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Turn a stored series into commits in a work tree, and save commits back.
+
+The tag "base" is the unpatched source.  APPLIED is what the repository last
+described, so whatever differs from it in the tree is the user's unsaved work.
+"""
+
+import io
+import os
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import host, patches
+from .host import Error
+from .patches import Commit, File, Files, Patch
+
+APPLIED = 'refs/series/applied'
+TEST_ONLY = 'TEST ONLY: add the test bed\'s driver'
+# One fixed identity and date, so that equal series give equal commit ids.
+_NAME, _EMAIL, _DATE = 'series', 'series@localhost', '1000000000 +0000'
+_GIT_ENV = {
+    'GIT_CONFIG_GLOBAL': os.devnull, 'GIT_EDITOR': 'true',
+    **{f'GIT_{who}_{key}': value for who in ('AUTHOR', 'COMMITTER')
+       for key, value in (('NAME', _NAME), ('EMAIL', _EMAIL),
+                          ('DATE', _DATE))}}
+
+
+def git(tree: Path, *args: str, stdin: bytes = b'') -> str:
+    return host.run(['git', *args], tree, stdin, _GIT_ENV).decode()
+
+
+def make_base(tree: Path, description: str) -> None:
+    """Record the files in tree as the base."""
+    git(tree, 'init', '--quiet', '--initial-branch=series')
+    git(tree, 'config', 'gc.auto', '0')
+    (tree / '.git/info').mkdir(exist_ok=True)
+    (tree / '.git/info/exclude').write_text('__pycache__/\n/.build-*\n')
+    # The threshold streams every file into one pack, which is much faster.
+    git(tree, '-c', 'core.bigFileThreshold=1', '-c', 'core.compression=1',
+        'add', '--force', '--', '.', ':!.build-*')
+    git(tree, 'commit', '--quiet', '--message', description)
+    git(tree, 'tag', 'base')
+    git(tree, 'update-ref', APPLIED, 'HEAD')
+
+
+@dataclass
+class Driver:
+    """A directory that test kernels build, and that the series leaves out."""
+    source: str  # in the repository
+    target: str  # in the tree
+
+
+@dataclass
+class Series:
+    root: Path  # holds patches/ and the real files
+    tree: Path
+    driver: Driver | None = None
+
+    def git(self, *args: str, stdin: bytes = b'') -> str:
+        return git(self.tree, *args, stdin=stdin)
+
+    def resolve(self, revision: str) -> str:
+        return self.git('rev-parse', '--verify', revision).strip()
+
+    def read(self, revision: str, paths: list[str]) -> Files:
+        files: Files = dict.fromkeys(paths)
+        if not paths:
+            return files
+        entries = [line.split(None, 3) for line in self.git(
+            'ls-tree', '-z', revision, '--', *paths).split('\0') if line]
+        blobs = io.BytesIO(host.run(
+            ['git', 'cat-file', '--batch'], self.tree,
+            ''.join(f'{entry[2]}\n' for entry in entries).encode()))
+        for mode, _, _, path in entries:
+            size = int(blobs.readline().split()[2])
+            files[path] = File(blobs.read(size + 1)[:-1], mode == '100755')
+        return files
+
+    def commits(self) -> list[Commit]:
+        """The series proper, as the repository describes it."""
+        return patches.expand(self.root, lambda p: self.read('base', p))
+
+    def store(self, commits: list[Commit], ref: str) -> str:
+        """Make commits on the base, touching no file; return the tip."""
+        def data(content: bytes) -> bytes:
+            return b'data %d\n%b\n' % (len(content), content)
+
+        stream = [f'reset {ref}\nfrom {self.resolve("base")}\n'.encode()]
+        for commit in commits:
+            stream += [f'commit {ref}\n'
+                       f'committer {_NAME} <{_EMAIL}> {_DATE}\n'.encode(),
+                       data(commit.message.encode())]
+            for path, file in commit.files.items():
+                if file:
+                    mode = 755 if file.executable else 644
+                    stream += [f'M {mode} inline {path}\n'.encode(),
+                               data(file.data)]
+                else:
+                    stream.append(f'D {path}\n'.encode())
+        self.git('fast-import', '--quiet', '--force', stdin=b''.join(stream))
+        return self.resolve(ref)
+
+    def _driver_commits(self) -> list[Commit]:
+        if not self.driver:
+            return []
+        source, target = self.root / self.driver.source, self.driver.target
+        if not (source / 'Kconfig').exists():
+            return []
+        names = sorted(str(p.relative_to(source)) for p in source.rglob('*')
+                       if p.is_file() and p.name[0] != '.')
+        files = {f'{target}/{name}': file
+                 for name, file in patches.read(source, names).items()}
+        parent, _, directory = target.rpartition('/')
+        hooks = {f'{parent}/Kconfig': f'source "{target}/Kconfig"\n',
+                 f'{parent}/Makefile': f'obj-y += {directory}/\n'}
+        for path, file in self.read('base', list(hooks)).items():
+            files[path] = File((file.data if file else b'')
+                               + hooks[path].encode())
+        return [Commit(TEST_ONLY + '\n', files)]
+
+    def _describe(self) -> str:
+        return self.store(self._driver_commits() + self.commits(),
+                          'refs/series/next')
+
+    def _check_idle(self) -> None:
+        if any((self.tree / '.git' / name).exists()
+               for name in ('rebase-merge', 'rebase-apply')):
+            raise Error(f'finish or abort the rebase in {self.tree} first')
+
+    def _checkout(self, tip: str) -> None:
+        # git writes only the files that differ, and refuses to lose an edit.
+        self.git('checkout', '--quiet', '--no-overwrite-ignore',
+                 '-B', 'series', tip)
+        self.git('update-ref', APPLIED, tip)
+
+    def sync(self) -> None:
+        """Bring the tree up to the repository, keeping unsaved work."""
+        tip, applied = self._describe(), self.resolve(APPLIED)
+        if tip == applied:
+            return
+        self._check_idle()
+        if self.resolve('HEAD') not in (applied, tip):
+            raise Error(f'{self.root} has changed, and {self.tree} has '
+                        'unsaved commits.  "make save" merges them; '
+                        f'"git reset --hard {APPLIED}" there drops them.')
+        try:
+            self._checkout(tip)
+        except Error as error:
+            raise Error(f'{self.root} has changed files that have unsaved '
+                        f'edits in {self.tree}.  Commit them there and run '
+                        f'"make save", or drop them.\n{error}') from None
+
+    def _squash(self) -> None:
+        """Fold in fixup commits, without causing a rebuild."""
+        if not re.search('^(fixup|squash|amend)! ',
+                         self.git('log', '--format=%s', 'base..'), re.M):
+            return
+        paths = self.git('diff', '--name-only', '--diff-filter=d',
+                         'base', 'HEAD').splitlines()
+        before = patches.read(self.tree, paths)
+        times = {p: (self.tree / p).stat().st_mtime_ns for p in paths}
+        try:
+            self.git('rebase', '--interactive', '--autosquash', 'base')
+        except Error:
+            self.git('rebase', '--abort')
+            raise Error('a fixup conflicts with another commit: run "git '
+                        f'rebase -i --autosquash base" in {self.tree}, then '
+                        'save again') from None
+        finally:
+            for path, file in patches.read(self.tree, paths).items():
+                if file == before[path]:
+                    os.utime(self.tree / path, ns=(times[path], times[path]))
+
+    def _render(self, tip: str, names: dict[str, str]) -> Files:
+        """The repository's files for base..tip; names maps subjects."""
+        files: Files = {}
+        order: list[str] = []
+        for commit in self.git('rev-list', '--reverse', f'base..{tip}').split():
+            message = self.git('log', '-1', '--format=%B', commit).rstrip()
+            subject = message.partition('\n')[0]
+            diff = ('diff', '--no-renames', f'{commit}^', commit)
+            new = self.read(tip, self.git(
+                *diff, '--name-only', '--diff-filter=A').splitlines())
+            if self.driver and subject == TEST_ONLY:
+                files |= {p.replace(self.driver.target, self.driver.source): f
+                          for p, f in new.items()}
+                continue
+            if re.search('^---$', message, re.M):
+                raise Error(f'"{subject}": a message cannot hold a "---" line')
+            adds = [path for path, file in new.items() if file]
+            text = self.git(*diff, '--', '.', *(f':!{path}' for path in adds))
+            name = names.get(subject) or re.sub(
+                r'\W+', '-', subject.lower())[:60].strip('-') + '.patch'
+            if name in order:
+                raise Error(f'two commits would be saved as {name}: reword one')
+            order.append(name)
+            patch = Patch(name, message + '\n', adds,
+                          re.sub(r'(?m)^index .*\n', '', text))
+            files |= {path: new[path] for path in adds}
+            files[f'patches/{name}'] = File(patch.text().encode())
+        files['patches/series'] = File(''.join(f'{name}\n'
+                                               for name in order).encode())
+        return files
+
+    def save(self) -> list[str]:
+        """Save the tree's commits; return the repository's changed files."""
+        self._check_idle()
+        dirty = self.git('status', '--porcelain')
+        if dirty:
+            raise Error(f'commit these in {self.tree} first ("git commit '
+                        f'--fixup COMMIT" amends a patch):\n{dirty.rstrip()}')
+        self._squash()
+        if self.resolve('HEAD') == self.resolve(APPLIED):
+            return []
+        names = {p.subject: p.name for p in patches.load(self.root)}
+        old, ours, theirs = (self._render(tip, names) for tip in
+                             (APPLIED, 'HEAD', self._describe()))
+        updates = {
+            path: _merge(path, old.get(path), ours.get(path), theirs.get(path))
+            for path in sorted(old | ours)
+            if _gist(old.get(path)) != _gist(ours.get(path))}
+        backup = patches.read(self.root, updates)
+        changed = patches.write(self.root, updates)
+        try:
+            tip = self._describe()
+            if old == theirs and self._render(tip, names) != ours:
+                # A hunk whose line numbers were left stale went astray.
+                backup = patches.read(self.root, ours) | backup
+                changed += patches.write(self.root, ours)
+                tip = self._describe()
+        except Error:
+            patches.write(self.root, backup)
+            raise
+        self._checkout(tip)
+        return changed
+
+
+def _gist(file: File | None) -> File | None:
+    """Leave out a patch's line numbers: alone, they are not worth a change."""
+    if not file or not file.data.startswith(b'Subject: '):
+        return file
+    return File(re.sub(rb'(?m)^@@ .*', b'@@', file.data))
+
+
+def _merge(path: str, old: File | None, ours: File | None,
+           theirs: File | None) -> File | None:
+    if _gist(theirs) in (_gist(old), _gist(ours)):
+        return ours
+    conflict = Error(f'{path} has changed both in the repository and in the '
+                     'tree.  Nothing was saved: undo one of the changes.')
+    if not (old and ours and theirs):
+        raise conflict
+    with tempfile.TemporaryDirectory() as name:
+        patches.write(Path(name), {'1': ours, '2': old, '3': theirs})
+        try:
+            merged = host.run(['git', 'merge-file', '-p', '1', '2', '3'],
+                              Path(name))
+        except Error:
+            raise conflict from None
+    return File(merged, ours.executable)
