@@ -1,0 +1,293 @@
+# SPDX-License-Identifier: GPL-2.0
+
+"""
+Data structures for the perf events that a DAMON context samples.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from typing import Any
+
+import _damo_fmt_str
+
+type_hardware = 0
+type_software = 1
+type_raw = 4
+
+hardware_events = {
+        'cycles': 0, 'cpu-cycles': 0, 'instructions': 1,
+        'cache-references': 2, 'cache-misses': 3, 'branches': 4,
+        'branch-instructions': 4, 'branch-misses': 5}
+software_events = {
+        'cpu-clock': 0, 'task-clock': 1, 'page-faults': 2, 'faults': 2,
+        'minor-faults': 5, 'major-faults': 6}
+
+addresses = ['data', 'code', 'branch']
+accesses = ['all', 'loads', 'stores']
+
+default_interrupt_ns = 2000
+
+# The kernel's files for an event.  Those of numbers come with their width.
+event_numbers = {
+        'type': 32, 'config': 64, 'config1': 64, 'config2': 64,
+        'sample_period': 64, 'sample_freq': 64, 'precise_ip': 2}
+event_booleans = [
+        'freq', 'exclude_kernel', 'exclude_hv', 'may_be_quiet', 'page_size']
+event_texts = ['address', 'access', 'cpus']
+
+page_size_stats = {
+        'nr_base_page': 'base', 'nr_pmd_page': 'PMD', 'nr_pud_page': 'PUD',
+        'nr_other_page': 'other'}
+
+
+def to_number(name: str, value: object, nr_bits: int) -> int:
+    text = str(value).strip()
+    try:
+        number = int(text, 16 if text.lower().startswith('0x') else 10)
+    except ValueError:
+        raise ValueError(
+                '%s should be a number, not \'%s\'' % (name, text)) from None
+    if not 0 <= number < 1 << nr_bits:
+        raise ValueError('%s should be from 0 to %d, not %s' %
+                         (name, (1 << nr_bits) - 1, text))
+    return number
+
+
+def to_bool(name: str, value: object) -> bool:
+    text = str(value).strip().lower()
+    if text in ['1', 'y', 'yes', 'true']:
+        return True
+    if text in ['0', 'n', 'no', 'false']:
+        return False
+    raise ValueError('%s should be 1 or 0, not \'%s\'' % (name, value))
+
+
+def to_choice(name: str, value: object, choices: list[str]) -> str:
+    text = str(value).strip()
+    if text not in choices:
+        raise ValueError('%s should be one of %s, not \'%s\'' %
+                         (name, ', '.join(choices), text))
+    return text
+
+
+def to_cpu_list(value: object) -> str:
+    text = str(value).strip()
+    if not re.fullmatch(r'(\d+(-\d+)?(,\d+(-\d+)?)*)?', text):
+        raise ValueError(
+                'cpus should be a list such as 0-3,8, not \'%s\'' % text)
+    return text
+
+
+def format_nr(number: int, raw: bool) -> str:
+    return str(_damo_fmt_str.format_nr(number, raw))
+
+
+def format_bp(bp: int, raw: bool) -> str:
+    return '%d bp' % bp if raw else '%g %%' % (bp / 100)
+
+
+@dataclasses.dataclass
+class PerfEvent:
+    '''An event.  Fields are named after the files of its sysfs directory.'''
+    type: int = 0
+    config: int = 0
+    config1: int = 0
+    config2: int = 0
+    freq: bool = False
+    sample_period: int = 0
+    sample_freq: int = 0
+    precise_ip: int = 0
+    exclude_kernel: bool = False
+    exclude_hv: bool = False
+    may_be_quiet: bool = False
+    page_size: bool = False
+    address: str = 'data'
+    access: str = 'all'
+    cpus: str = ''
+    # The PMU's name, if its type can differ after a reboot.  Overrides type.
+    pmu: str | None = None
+
+    # What the kernel reports.
+    error: str = dataclasses.field(default='', compare=False)
+    stats: dict[str, int] = dataclasses.field(
+            default_factory=dict, compare=False)
+
+    def set(self, name: str, value: object) -> None:
+        '''Set a parameter from a user's input.  Raises ValueError.'''
+        if name in event_numbers:
+            setattr(self, name, to_number(name, value, event_numbers[name]))
+        elif name in event_booleans:
+            setattr(self, name, to_bool(name, value))
+        elif name == 'address':
+            self.address = to_choice(name, value, addresses)
+        elif name == 'access':
+            self.access = to_choice(name, value, accesses)
+        elif name == 'cpus':
+            self.cpus = to_cpu_list(value)
+        elif name == 'pmu':
+            self.pmu = None if value is None else str(value)
+        else:
+            raise ValueError('a perf event has no \'%s\'' % name)
+
+    def name_and_terms(self) -> tuple[str, list[str]]:
+        names = {type_hardware: hardware_events,
+                 type_software: software_events}.get(self.type, {})
+        for name, config in names.items():
+            if config == self.config and not self.pmu:
+                return name, []
+            # On a hybrid CPU, the upper half names the core type's PMU.
+            if config == self.config & 0xffffffff and not self.pmu:
+                return name, ['config=%#x' % self.config]
+        if self.type == type_raw and not self.pmu:
+            return 'r%x' % self.config, []
+        return (self.pmu or 'type%d' % self.type,
+                ['config=%#x' % self.config])
+
+    def to_spec(self) -> str:
+        '''The event as --perf_event takes it.'''
+        name, terms = self.name_and_terms()
+        terms += ['%s=%#x' % (term, getattr(self, term))
+                  for term in ['config1', 'config2'] if getattr(self, term)]
+        terms.append('freq=%d' % self.sample_freq if self.freq
+                     else 'period=%d' % self.sample_period)
+        terms += ['%s=%s' % (term, getattr(self, term)) for term in event_texts
+                  if getattr(self, term) != getattr(PerfEvent, term)]
+        terms += [term for term in ['page_size', 'may_be_quiet']
+                  if getattr(self, term)]
+        levels = ''
+        if self.exclude_kernel or self.exclude_hv:
+            levels = 'u%s%s' % ('' if self.exclude_kernel else 'k',
+                                '' if self.exclude_hv else 'h')
+        return '%s/%s/%s%s' % (
+                name, ','.join(terms), levels, 'p' * self.precise_ip)
+
+    def stats_lines(self, raw: bool) -> list[str]:
+        def stat(name: str) -> str:
+            return format_nr(self.stats.get(name, 0), raw)
+
+        lines = [
+            'samples: %s (credited %s, lost %s, unusable %s, unmatched %s)' % (
+                stat('nr_samples'), stat('nr_credited'), stat('nr_lost'),
+                stat('nr_unusable'), stat('nr_unmatched')),
+            'rate: %s, on %s CPUs, throttled %s times' % (
+                ('%s Hz' if self.freq else 'one sample in %s') % stat('rate'),
+                stat('nr_cpus'), stat('nr_throttled'))]
+        if self.page_size:
+            lines.append('by page size: %s' % ', '.join(
+                '%s %s' % (label, stat(name))
+                for name, label in page_size_stats.items()))
+        return lines
+
+    def to_str(self, raw: bool, params_only: bool = False) -> str:
+        lines = [self.to_spec()]
+        if not params_only and self.stats:
+            lines += self.stats_lines(raw)
+        if not params_only and self.error:
+            lines.append('error: %s' % self.error)
+        return '\n    '.join(lines)
+
+    def warnings(self) -> list[str]:
+        nr_samples = max(self.stats.get('nr_samples', 0), 1)
+
+        def share(name: str) -> str:
+            return '%d of %d samples (%.1f %%)' % (
+                    self.stats[name], nr_samples,
+                    self.stats[name] * 100 / nr_samples)
+
+        warnings = [self.error] if self.error else []
+        if self.stats.get('nr_lost'):
+            warnings.append(
+                    '%s were lost; lower the rate or the sampling interval' %
+                    share('nr_lost'))
+        # IBS samples all kinds of op, and most kinds have no address.
+        normal = 0.9 if self.pmu == 'ibs_op' else 0
+        if self.stats.get('nr_unusable', 0) > nr_samples * normal:
+            warnings.append(
+                    '%s had no usable address; if that is most of them, try '
+                    'the \'p\' modifier or \'--perf_event auto\'' %
+                    share('nr_unusable'))
+        if self.stats.get('nr_throttled'):
+            warnings.append('perf throttled it %d times; lower the rate' %
+                            self.stats['nr_throttled'])
+        return warnings
+
+    @classmethod
+    def from_kvpairs(cls, kv: dict[str, Any]) -> PerfEvent:
+        event = cls(error=kv.get('error', '').strip(),
+                    stats={name: int(value) for name, value
+                           in kv.get('stats', {}).items()})
+        for name, value in kv.items():
+            if name not in ['error', 'stats']:
+                event.set(name, value)
+        return event
+
+    def to_kvpairs(self, params_only: bool = False) -> dict[str, Any]:
+        kv = dataclasses.asdict(self)
+        # As text, since many readers of JSON round numbers to 53 bits.
+        for name in ['config', 'config1', 'config2']:
+            kv[name] = '%#x' % kv[name]
+        if self.pmu is None:
+            del kv['pmu']
+        if params_only or not (self.stats or self.error):
+            del kv['error'], kv['stats']
+        return kv
+
+
+@dataclasses.dataclass
+class PerfEvents:
+    '''A context's events, and the settings that they share.'''
+    events: list[PerfEvent] = dataclasses.field(default_factory=list)
+    check_page_tables: bool = False
+    budget_bp: int = 0
+    interrupt_ns: int = default_interrupt_ns
+
+    # What the kernel reports.
+    overhead_bp: int | None = dataclasses.field(default=None, compare=False)
+
+    def is_default(self) -> bool:
+        return self == PerfEvents()
+
+    def drop_results(self) -> None:
+        self.overhead_bp = None
+        for event in self.events:
+            event.error, event.stats = '', {}
+
+    def to_str(self, raw: bool, params_only: bool = False) -> str:
+        lines = ['event %d: %s' % (idx, event.to_str(raw, params_only))
+                 for idx, event in enumerate(self.events)]
+        lines.append('page table check: %s' %
+                     ('on' if self.check_page_tables else 'off'))
+        lines.append('budget: %s' % (
+            '%s of a CPU' % format_bp(self.budget_bp, raw)
+            if self.budget_bp else 'none'))
+        if self.interrupt_ns != default_interrupt_ns:
+            lines.append('interrupt cost: %d ns' % self.interrupt_ns)
+        if not params_only and self.overhead_bp is not None:
+            lines.append(
+                    'overhead: %s of a CPU' % format_bp(self.overhead_bp, raw))
+        return '\n'.join(lines)
+
+    @classmethod
+    def from_kvpairs(cls, kv: dict[str, Any]) -> PerfEvents:
+        perf = cls()
+        for name, value in kv.items():
+            if name == 'events':
+                perf.events = [PerfEvent.from_kvpairs(e) for e in value]
+            elif name == 'check_page_tables':
+                perf.check_page_tables = to_bool(name, value)
+            elif name in ['budget_bp', 'interrupt_ns', 'overhead_bp']:
+                setattr(perf, name, to_number(name, value, 32))
+            else:
+                raise ValueError('perf_events has no \'%s\'' % name)
+        return perf
+
+    def to_kvpairs(self, params_only: bool = False) -> dict[str, Any]:
+        kv = {'events': [e.to_kvpairs(params_only) for e in self.events],
+              'check_page_tables': self.check_page_tables,
+              'budget_bp': self.budget_bp,
+              'interrupt_ns': self.interrupt_ns}
+        if not params_only and self.overhead_bp is not None:
+            kv['overhead_bp'] = self.overhead_bp
+        return kv

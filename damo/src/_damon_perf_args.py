@@ -1,0 +1,187 @@
+# SPDX-License-Identifier: GPL-2.0
+
+"""
+Command line options for sampling perf events.
+"""
+
+from __future__ import annotations
+
+import argparse
+import copy
+import re
+import sys
+from typing import Any
+
+import _damo_perf_auto
+import _damo_perf_spec
+import _damon
+import _damon_perf
+import _damon_perf_sysfs
+import _damon_sysfs
+from _damon_perf import PerfEvent, PerfEvents
+
+option_names = {
+        'events': '--perf_event', 'budget_bp': '--perf_budget',
+        'interrupt_ns': '--perf_interrupt_ns',
+        'check_page_tables': '--perf_check_page_tables'}
+
+# The context that an option is for (None: all), its field of PerfEvents, and
+# its value.
+Settings = list[tuple['int | None', str, Any]]
+
+
+class PerfOption(argparse.Action):
+    '''Note an option down, with the --damon_ctx that it follows.'''
+
+    def __call__(self, parser: argparse.ArgumentParser,
+                 namespace: argparse.Namespace, values: Any,
+                 option_string: str | None = None) -> None:
+        field, value = self.const
+        nr_marks = getattr(namespace, 'damon_ctx', 0)
+        namespace.perf_options = (namespace.perf_options or []) + [
+                (nr_marks - 1 if nr_marks else None, field,
+                 values if value is None else value)]
+
+
+def events_for(spec: str) -> list[PerfEvent]:
+    if spec == 'none':
+        return []
+    name, terms, modifiers = _damo_perf_spec.split_spec(spec)
+    if name != 'auto':
+        return _damo_perf_spec.parse(spec)
+    events = []
+    for sampler, chosen in _damo_perf_auto.choose(terms, modifiers):
+        for event in _damo_perf_spec.parse(chosen):
+            events.append(event)
+            # Not to stdout, where 'damo args damon' writes JSON.
+            sys.stderr.write('auto chose %s: %s, %s\n' % (
+                sampler, chosen,
+                '%d samples/s per CPU' % event.sample_freq if event.freq
+                else 'one sample in %d' % event.sample_period))
+    return events
+
+
+def budget_bp_for(text: str) -> int:
+    match = re.fullmatch(r'(\d+)(?:\.(\d\d?))? ?%|0', text)
+    if match is None:
+        raise ValueError('expected a share of one CPU in steps of 0.01%, such '
+                         'as 0.5% or 2%, or 0 for no limit')
+    return _damon_perf.to_number(
+            'the budget in 0.01%',
+            (match[1] or '') + (match[2] or '').ljust(2, '0'), 32)
+
+
+def given(args: argparse.Namespace) -> bool:
+    return bool(getattr(args, 'perf_options', None))
+
+
+def settings_for(args: argparse.Namespace) -> tuple[Settings, str | None]:
+    settings: Settings = []
+    for ctx_idx, field, text in args.perf_options if given(args) else []:
+        value = text
+        try:
+            if field == 'events':
+                value = events_for(text)
+            elif field == 'budget_bp':
+                value = budget_bp_for(text)
+            elif field == 'interrupt_ns':
+                value = _damon_perf.to_number('it', text, 32)
+        except ValueError as e:
+            return [], '%s %s: %s' % (option_names[field], text, e)
+        settings.append((ctx_idx, field, value))
+    return settings, None
+
+
+def apply_to(perf: PerfEvents,
+             settings: list[tuple[str, Any]]) -> PerfEvents:
+    lists = [value for field, value in settings if field == 'events']
+    if lists:
+        events = [copy.copy(event) for value in lists for event in value]
+        perf = copy.copy(perf) if events else PerfEvents()
+        perf.events = events
+    for field, value in settings:
+        if field == 'events':
+            continue
+        if not perf.events:
+            raise ValueError('%s needs a --perf_event' % option_names[field])
+        setattr(perf, field, value)
+    return perf
+
+
+def apply(settings: Settings, kdamonds: list[Any],
+          running: list[Any] | None) -> str | None:
+    '''
+    Set the contexts' perf events.  What the options leave open is as in the
+    running kdamonds if those are given, or else stays.
+    '''
+    for kdamond, old in zip(kdamonds, running or []):
+        for ctx, old_ctx in zip(kdamond.contexts, old.contexts):
+            ctx.perf_events = copy.deepcopy(old_ctx.perf_events)
+    ctxs = [ctx for kdamond in kdamonds for ctx in kdamond.contexts]
+    if any(idx is not None and idx >= len(ctxs) for idx, _, _ in settings):
+        return 'perf options follow a --damon_ctx that has no context'
+    for ctx_idx, ctx in enumerate(ctxs):
+        try:
+            ctx.perf_events = apply_to(ctx.perf_events, [
+                (field, value) for idx, field, value in settings
+                if idx in [None, ctx_idx]])
+        except ValueError as e:
+            return str(e)
+    return None
+
+
+def check_kernel(args: argparse.Namespace) -> str | None:
+    '''To be called before a target command is started for nothing.'''
+    if not given(args) or all(
+            text == 'none' for _, _, text in args.perf_options):
+        return None
+    if _damon_perf_sysfs.supported():
+        return None
+    return _damon_perf_sysfs.unsupported_msg
+
+
+def handle_failed_start(err: str) -> str:
+    '''Undo a start that an event made fail, and add the kernel's reason.'''
+    refusal = _damon_perf_sysfs.refusal(err)
+    if refusal is None or _damon.is_kdamond_running(refusal[0]):
+        return err
+    for idx in range(refusal[0]):
+        _damon_sysfs.turn_damon_off([idx])
+    return '%s: %s' % (err, refusal[1])
+
+
+def handle_failed_commit(err: str, running: list[Any]) -> str:
+    '''Likewise for a commit.'''
+    refusal = _damon_perf_sysfs.refusal(err)
+    if refusal is not None:
+        err = '%s: %s' % (err, refusal[1])
+    # If they stayed staged, the next tune or snapshot would commit them.
+    if _damon_perf_sysfs.sampling_kdamond_idxs():
+        _damon.commit(running)
+    return err
+
+
+def set_argparser(parser: argparse.ArgumentParser, hide_help: bool) -> None:
+    def add(option: str, field: str, text: str, value: bool | None = None,
+            metavar: str | None = None, hide: bool = hide_help) -> None:
+        takes: dict[str, Any] = (
+                {'metavar': metavar} if value is None else {'nargs': 0})
+        parser.add_argument(
+                option, action=PerfOption, dest='perf_options',
+                const=(field, value),
+                help=argparse.SUPPRESS if hide else text, **takes)
+
+    add('--perf_event', 'events',
+        'find accesses by sampling this event: auto, none, or as for perf, '
+        'e.g., cpu/mem-loads,ldlat=30,freq=5000/P; can be repeated',
+        metavar='<spec>', hide=False)
+    add('--perf_budget', 'budget_bp',
+        'slow the sampling down to this share of one CPU, e.g., 1%%',
+        metavar='<percent>')
+    add('--perf_interrupt_ns', 'interrupt_ns',
+        'cost of one interrupt, as the budget counts it',
+        metavar='<nanoseconds>')
+    add('--perf_check_page_tables', 'check_page_tables',
+        'check page tables too, beside the samples', value=True)
+    add('--perf_no_check_page_tables', 'check_page_tables',
+        'use the samples alone (default)', value=False)
