@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A map of spans of even access density, fitted to a window of samples.
+ */
+
+#ifndef _DAMON_HEAT_MAP_H
+#define _DAMON_HEAT_MAP_H
+
+#include "heat-window.h"
+
+/* The fixed-point 1 of damon_log2(). */
+#define DAMON_LOG_SHIFT		24
+#define DAMON_LOG_ONE		(1 << DAMON_LOG_SHIFT)
+
+/* The evidence of an edge that must stay. */
+#define DAMON_EDGE_FIXED	UINT_MAX
+
+/**
+ * struct damon_span - Pages that the samples cannot tell apart.
+ * @start:	The first page.
+ * @end:	The page after the last.
+ * @weight:	The weight of its samples, in each part of the window.
+ * @first:	The index of its first sample in the window.
+ * @nr:		The number of its samples.
+ * @unit:	The weight of the heaviest of them.
+ * @evidence:	For the edge at @start, in bits.
+ * @part:	The part of the window that tells its present density.
+ * @depth:	The number of cuts in a row that made it, in this fit.
+ */
+struct damon_span {
+	unsigned long start;
+	unsigned long end;
+	u64 weight[NR_DAMON_WINDOW_PARTS];
+	unsigned int first;
+	unsigned int nr;
+	u32 unit;
+	unsigned int evidence;
+	u8 part;
+	u8 depth;
+};
+
+/**
+ * struct damon_map - The spans of one target.
+ * @window:	The samples.
+ * @spans:	Sorted, and disjoint.
+ * @nr:		The number of @spans.
+ * @size:	The capacity of @spans.
+ * @max_pages:	No span may grow beyond this.
+ * @nr_fits:	Calls of damon_map_split(), to take its searches in turn.
+ */
+struct damon_map {
+	struct damon_window window;
+	struct damon_span *spans;
+	unsigned int nr;
+	unsigned int size;
+	unsigned long max_pages;
+	unsigned int nr_fits;
+};
+
+static inline unsigned long damon_span_pages(const struct damon_span *s)
+{
+	return s->end - s->start;
+}
+
+int damon_log2(u64 x);
+bool damon_map_covers(const struct damon_map *map, unsigned long page);
+void damon_map_count(struct damon_map *map);
+void damon_map_split(struct damon_map *map, unsigned int room,
+		     unsigned int price);
+void damon_map_merge(struct damon_map *map, unsigned int price);
+void damon_map_move_edges(struct damon_map *map);
+
+#endif	/* _DAMON_HEAT_MAP_H */
