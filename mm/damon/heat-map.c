@@ -284,7 +284,7 @@ static bool damon_find_run(const struct damon_map *map,
 	if (s->nr < 2 || damon_span_pages(s) < 2 || !s->weight[s->part])
 		return false;
 	/* The more samples, the more places for chance to make a run. */
-	price = max(price, DAMON_CUT_BITS + ilog2(s->nr));
+	price = umax(price, DAMON_CUT_BITS + ilog2(s->nr));
 
 	for (i = 0; i < nr; i++) {
 		/* A settled span gets one search in each fit. */
