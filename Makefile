@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-# The work is done in scripts/, which reads the options from the environment.
+# "make help" lists the targets.  The work is done in scripts/, which reads
+# the options from the environment.
 
-PYTHON ?= /usr/bin/python3
-TARGETS := tree save kernel vm
+TARGETS := help demo test vm series apply bench stress kernel kunit commits \
+	   tree save
+PYTHON := $(firstword $(wildcard /usr/bin/python3) $(shell command -v python3))
 
 # Hand these over as typed, with make's own expansion kept out of them.
 override CMD := $(value CMD)
@@ -10,6 +12,8 @@ override APPEND := $(value APPEND)
 export CMD APPEND
 MAKEOVERRIDES :=
 
+.NOTPARALLEL:
 .PHONY: $(TARGETS)
 $(TARGETS):
+	$(if $(PYTHON),,$(error Python 3.10 or later is needed: install python3))
 	@exec $(PYTHON) -m scripts $@

@@ -6,22 +6,100 @@ import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import NoReturn
 
-from . import host, kernel, sources, vm
-from .host import Error
+from . import (compile_tests, debian, export, guest_tests, host, kernel,
+               sources, suites, vm)
+from .host import BUILD, REPO, Error
 
 
 def option(name: str, default: str = '') -> str:
     return os.environ.get(name) or default
 
 
-def number(name: str) -> int | None:
-    if option(name) and not option(name).isdecimal():
-        raise Error(f'{name}={option(name)}: expected a whole number')
-    return int(option(name)) if option(name) else None
+def script(path: str, *args: str) -> NoReturn:
+    os.execve(sys.executable, [sys.executable, str(REPO / path), *args],
+              host.environment({'PYTHONPATH': str(REPO)}))
+
+
+def make_demo() -> None:
+    """Build, boot, and watch DAMON find a program's hot memory"""
+    script('bench/demo.py')
+
+
+def make_test() -> int:
+    """Run every test, or [SUITE='name glob ...']"""
+    return suites.run(suites.choose(suites.usual(), option('SUITE')))
+
+
+def make_vm() -> int:
+    """Run CMD='...' as root in a guest; a shell without CMD
+    [KERNEL=release|debug] [CPUS=2] [MEM=2G] [NODES=1] [ICOUNT=1]
+    [TIMEOUT=seconds] [APPEND='kernel arguments'] [PLUGIN_ARGS='a=1 b=2']
+    [OUT=build/out], which gets the files that CMD leaves in $VM_OUT"""
+    result = vm.run(option('CMD') or None, vm.from_options(os.environ),
+                    echo=True)
+    host.write(host.LOGS / 'guest.log', result.log.read_bytes())
+    for name, data in result.files.items():
+        host.write(Path(option('OUT', str(BUILD / 'out')), name), data)
+    trouble = result.splats[:5]
+    if result.status in vm.TROUBLE:
+        trouble.append(vm.TROUBLE[result.status])
+    for line in trouble:
+        host.say(f'guest: {line.strip()} (kernel log: {result.log})')
+    if not trouble:
+        result.log.unlink()
+    return result.status
+
+
+def make_series() -> None:
+    """Write the patches to mail to build/series/ [SIGNOFF=1]"""
+    signoff = option('SIGNOFF', '0') != '0'
+    with host.cache_lock():
+        for series, name in ((sources.linux, 'series'),
+                             (sources.damo, 'damo-series')):
+            mails = export.write(series(), BUILD / name, export.author(), signoff)
+            print(f'{len(mails)} patches in {BUILD / name}')
+
+
+def make_apply() -> None:
+    """Apply the series to your own kernel tree, LINUX=dir"""
+    if not option('LINUX'):
+        raise Error('name the kernel tree: make apply LINUX=dir')
+    tree = Path(option('LINUX')).expanduser().resolve()
+    print(f'{export.apply(tree)} patches applied to {tree}; '
+          'now enable CONFIG_DAMON_PERF')
+
+
+def make_bench() -> None:
+    """Measure, and rewrite the figures and plots in docs/ [ONLY=name]"""
+    debian.need('bench')
+    script('bench/run.py', *option('ONLY').split())
+
+
+def make_stress() -> int:
+    """Run the long stress tests [SUITE=]"""
+    return suites.run(suites.choose(suites.long(), option('SUITE')))
+
+
+def make_kernel() -> None:
+    """Build a test kernel [KERNEL=release|debug|um]"""
+    print(kernel.get(option('KERNEL', 'release')).build())
+
+
+def make_kunit() -> int:
+    """Run KUnit [KERNEL=um|debug] [FILTER='suite glob[.case glob]']"""
+    return suites.run({'kunit': lambda: guest_tests.kunit(
+        option('KERNEL', 'um'), option('FILTER'))})
+
+
+def make_commits() -> int:
+    """Check that every commit of the series compiles"""
+    return suites.run({'commits': compile_tests.commits})
 
 
 def make_tree() -> None:
+    """Turn the kernel and damo patches into commits, and print where"""
     with host.cache_lock():
         for series in sources.linux(), sources.damo():
             series.sync()
@@ -29,39 +107,26 @@ def make_tree() -> None:
 
 
 def make_save() -> None:
+    """Save the commits in those trees back to this repository"""
     with host.cache_lock():
-        for series in sources.linux(), sources.damo():
-            for path in series.save():
-                print(f'saved {(series.root / path).relative_to(host.REPO)}')
+        for series in sources.LINUX, sources.DAMO:
+            for path in series.save() if series.tree.exists() else []:
+                print(f'saved {(series.root / path).relative_to(REPO)}')
 
 
-def make_kernel() -> None:
-    print(kernel.get(option('KERNEL', 'release')).build())
-
-
-def make_vm() -> int:
-    nodes = number('NODES')
-    guest = vm.Guest(
-        kernel=option('KERNEL', 'release'), cpus=number('CPUS'),
-        mem=option('MEM', '2G'), nodes=1 if nodes is None else nodes,
-        icount=bool(number('ICOUNT')), append=option('APPEND'),
-        plugin_args=option('PLUGIN_ARGS'), timeout=number('TIMEOUT'))
-    result = vm.run(option('CMD') or None, guest, echo=True)
-    host.write(host.LOGS / 'guest.log', result.log.read_bytes())
-    for name, data in result.files.items():
-        host.write(Path(option('OUT', str(host.BUILD / 'out')), name), data)
-    trouble = {vm.TIMED_OUT: ['timed out'],
-               vm.DIED: ['stopped early']}.get(result.status, [])
-    for line in trouble + result.splats[:5]:
-        host.say(f'guest: {line.strip()} (kernel log: {result.log})')
-    if not trouble and not result.splats:
-        result.log.unlink()
-    return result.status
+def make_help() -> None:
+    """Show this list"""
+    for name, target in TARGETS.items():
+        first, *rest = (target.__doc__ or '').splitlines()
+        print(f'make {name:8}{first}', *(' ' * 13 + x.strip() for x in rest),
+              sep='\n')
+    print(f'\nSources and builds are kept in DAMON_PERF_CACHE={host.CACHE}.\n'
+          "LINUX_SOURCE=tree or tarball replaces Debian's kernel as the base.")
 
 
 TARGETS: dict[str, Callable[[], int | None]] = {
-    'tree': make_tree, 'save': make_save, 'kernel': make_kernel, 'vm': make_vm,
-}
+    name.removeprefix('make_'): function
+    for name, function in globals().items() if name.startswith('make_')}
 
 
 def main() -> int:
@@ -71,7 +136,7 @@ def main() -> int:
         if len(sys.argv) != 2 or sys.argv[1] not in TARGETS:
             raise Error(f'usage: python3 -m scripts {"|".join(TARGETS)}')
         return TARGETS[sys.argv[1]]() or 0
-    except Error as error:
+    except (Error, OSError) as error:
         host.say(f'error: {error}')
         return 2
     except KeyboardInterrupt:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from . import host, sources
 from .host import CACHE, REPO, Error
+from .series import git
 
 TREE = sources.LINUX.tree
 CONFIGS = REPO / 'testbed/configs'
@@ -26,11 +27,12 @@ class Kernel:
     image_path: str
     fragments: tuple[Path, ...]
     cross: str = ''
+    tree: Path = TREE
 
     @property
     def directory(self) -> Path:
         # Directly below the source, kbuild uses relative paths throughout.
-        return TREE / f'.build-{self.name}'
+        return self.tree / f'.build-{self.name}'
 
     @property
     def image(self) -> Path:
@@ -41,7 +43,10 @@ class Kernel:
             f'{title} {self.name}',
             ['make', f'-j{host.JOBS}', f'ARCH={self.arch}',
              f'O={self.directory.name}', f'CROSS_COMPILE={self.cross}',
-             f'CC=ccache {self.cross}gcc', *args], TREE, _ENV)
+             f'CC=ccache {self.cross}gcc', *args], self.tree, _ENV)
+
+    def has(self, option: str) -> bool:
+        return f'\nCONFIG_{option}=y\n' in (self.directory / '.config').read_text()
 
     def configure(self) -> None:
         """Merge the fragments over tinyconfig, if that may change anything."""
@@ -49,21 +54,20 @@ class Kernel:
             self.make('Configuring', 'tinyconfig')
             host.run(['scripts/kconfig/merge_config.sh', '-m', '-O',
                       self.directory, self.directory / '.config',
-                      *self.fragments], TREE)
+                      *self.fragments], self.tree)
             self.make('Configuring', 'olddefconfig')
-            have = (self.directory / '.config').read_text().splitlines()
-            for line in re.findall('^CONFIG_.*', ''.join(
-                    f.read_text() for f in self.fragments), re.M):
-                if line not in have:
-                    host.say(f'warning: {self.name} lacks {line}')
 
-        host.when_changed(self.directory / 'config.stamp',
-                          host.digest(*self.fragments, _state('*Kconfig*')),
-                          merge)
+        host.when_changed(self.directory / 'config.stamp', host.digest(
+            *self.fragments, _state(self.tree, '*Kconfig*')), merge)
 
     def build(self) -> Path:
         """Bring the image up to date with the repository and the tree."""
         def kbuild() -> None:
+            for fragment in self.fragments:
+                for option in re.findall(r'(?m)^CONFIG_(\w+)=y',
+                                         fragment.read_text()):
+                    if not self.has(option):
+                        host.say(f'warning: {self.name} lacks CONFIG_{option}')
             log = self.make('Building', self.image.name)
             for warning in re.findall('^.*warning:.*', log, re.M):
                 host.say(warning)
@@ -75,18 +79,18 @@ class Kernel:
             if not self.image.exists():
                 stamp.unlink(missing_ok=True)
             host.when_changed(stamp, host.digest(
-                self.directory / '.config', _state('.', *_NOT_BUILT)), kbuild)
+                self.directory / '.config',
+                _state(self.tree, '.', *_NOT_BUILT)), kbuild)
         return self.image
 
 
-def _state(*paths: str) -> str:
+def _state(tree: Path, *paths: str) -> str:
     """A fingerprint of these paths in the tree, unsaved edits included."""
-    git = sources.LINUX.git
-    new = git('ls-files', '--others', '--exclude-standard', '--', *paths)
+    new = git(tree, 'ls-files', '--others', '--exclude-standard', '--', *paths)
     return host.digest(sources.LINUX.resolve('base'),
                        re.sub(r'(?m)^index .*', '',
-                              git('diff', 'base', '--', *paths)),
-                       *(TREE / path for path in new.splitlines()))
+                              git(tree, 'diff', 'base', '--', *paths)),
+                       *(tree / path for path in new.splitlines()))
 
 
 def fragments(*names: str) -> tuple[Path, ...]:

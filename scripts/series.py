@@ -9,6 +9,7 @@ import io
 import os
 import re
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def make_base(tree: Path, description: str) -> None:
     # The threshold streams every file into one pack, which is much faster.
     git(tree, '-c', 'core.bigFileThreshold=1', '-c', 'core.compression=1',
         'add', '--force', '--', '.', ':!.build-*')
-    git(tree, 'commit', '--quiet', '--message', description)
+    git(tree, 'commit', '--quiet', '--allow-empty', '--message', description)
     git(tree, 'tag', 'base')
     git(tree, 'update-ref', APPLIED, 'HEAD')
 
@@ -82,15 +83,16 @@ class Series:
         """The series proper, as the repository describes it."""
         return patches.expand(self.root, lambda p: self.read('base', p))
 
-    def store(self, commits: list[Commit], ref: str) -> str:
+    def store(self, commits: list[Commit], ref: str, author: str = '') -> str:
         """Make commits on the base, touching no file; return the tip."""
         def data(content: bytes) -> bytes:
             return b'data %d\n%b\n' % (len(content), content)
 
+        who = (f'{author} {int(time.time())} {time.strftime("%z")}' if author
+               else f'{_NAME} <{_EMAIL}> {_DATE}')
         stream = [f'reset {ref}\nfrom {self.resolve("base")}\n'.encode()]
         for commit in commits:
-            stream += [f'commit {ref}\n'
-                       f'committer {_NAME} <{_EMAIL}> {_DATE}\n'.encode(),
+            stream += [f'commit {ref}\ncommitter {who}\n'.encode(),
                        data(commit.message.encode())]
             for path, file in commit.files.items():
                 if file:

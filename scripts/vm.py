@@ -9,20 +9,23 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import host, kernel, userland
+from . import debian, host, kernel, userland
 from .host import Error
 
-QEMU = 'qemu-system-x86_64'
 TIMED_OUT = 124  # as timeout(1)
 DIED = 125  # the guest stopped before the command ended
+TROUBLE = {TIMED_OUT: 'timed out', DIED: 'stopped early'}
+OPTIONS = ('KERNEL', 'CPUS', 'MEM', 'NODES', 'ICOUNT', 'APPEND', 'PLUGIN_ARGS',
+           'PLUGIN', 'TIMEOUT')
 _SPLAT = re.compile(
     r'^.*(?:\bBUG:|\bWARNING:|\bOops\b|kernel BUG at|Kernel panic|UBSAN:|'
     r'general protection fault|INFO: task .* blocked|detected stall|'
@@ -66,6 +69,35 @@ class Result:
     @property
     def splats(self) -> list[str]:
         return _SPLAT.findall(self.dmesg)
+
+
+def from_options(options: Mapping[str, str]) -> Guest:
+    """The guest that make's variables describe."""
+    def number(name: str, default: int) -> int:
+        value = options.get(name) or str(default)
+        if not value.isdecimal():
+            raise Error(f'{name}={value}: expected a whole number')
+        return int(value)
+
+    return Guest(
+        kernel=options.get('KERNEL') or Guest.kernel,
+        cpus=number('CPUS', 0) if options.get('CPUS') else None,
+        mem=options.get('MEM') or Guest.mem, nodes=number('NODES', 1),
+        icount=bool(number('ICOUNT', 0)), append=options.get('APPEND', ''),
+        plugin_args=options.get('PLUGIN_ARGS', ''),
+        plugin=bool(number('PLUGIN', 1)), timeout=number('TIMEOUT', 0) or None)
+
+
+def _qemu() -> str:
+    """QEMU 10 or later: older ones give plugins wrong physical addresses."""
+    name = 'qemu-system-x86_64'
+    if shutil.which(name):
+        version = re.search(rb'version (\d+)', host.run([name, '--version']))
+        if version and int(version[1]) >= 10:
+            return name
+    return str(debian.program(
+        'trixie', 'qemu-system-x86', name,
+        '-L "$root"/usr/share/qemu -L "$root"/usr/share/seabios'))
 
 
 def _mib(size: str) -> int:
@@ -131,18 +163,16 @@ def _prepare(guest: Guest, job: Path, log: Path) -> list[str]:
     topology = _topology(guest)
     if kernel.get(guest.kernel).arch == 'um':
         raise Error('KERNEL=um is for "make kunit" only')
-    version = re.search(r'version (\d+)', host.run([QEMU, '--version']).decode())
-    if not version or int(version[1]) < 10:
-        raise Error('QEMU 10 or later is needed: older ones give plugins '
-                    'wrong physical addresses')
     with host.cache_lock():
+        debian.need('guest')
+        qemu = _qemu()
         image = kernel.get(guest.kernel).build()
         userland.selftests()
         userland.damo()
         initramfs, memsim = userland.initramfs(), _memsim(guest, job)
     share = 'local,security_model=none,multidevs=remap'
     return [
-        QEMU, '-nodefaults', '-no-user-config', '-no-reboot',
+        qemu, '-nodefaults', '-no-user-config', '-no-reboot',
         '-display', 'none', '-accel', 'tcg', '-cpu', 'qemu64', *topology,
         *(['-icount', 'shift=1,sleep=off'] if guest.icount else []), *memsim,
         '-virtfs', f'{share},path=/,mount_tag=host,readonly=on',
@@ -159,7 +189,8 @@ def _write_job(job: Path, command: str | None) -> None:
            'HOME': '/root', 'LANG': 'C.UTF-8', 'PYTHONUNBUFFERED': '1',
            'TERM': os.environ.get('TERM', 'dumb'),
            'DAMON_SELFTESTS': str(userland.SELFTESTS),
-           'DAMON_PERF_CACHE': str(host.CACHE), 'VM_OUT': '/run/vm/out'}
+           'DAMON_PERF_CACHE': str(host.CACHE), 'VM_OUT': '/run/vm/out',
+           'DAMON_PERF_REPO': str(host.REPO)}
     shell = ['bash', '--norc', '-i'] if command is None else [
         'bash', '-c', command]
     (job / 'run').write_text(

@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The tests that need no kernel: linters, unit tests and litmus tests."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from . import debian, export, host, sources, tap
+from .host import BUILD, REPO
+from .tap import Case
+from .userland import PYTHON
+
+
+def _run(command: host.Command, cwd: Path = REPO,
+         env: Mapping[str, str] | None = None) -> tuple[int, str]:
+    done = subprocess.run(['timeout', '900', *command], cwd=cwd, text=True,
+                          env=host.environment(env), errors='replace',
+                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT)
+    return done.returncode, done.stdout
+
+
+def _tool(name: str, command: host.Command, cwd: Path = REPO,
+          env: Mapping[str, str] | None = None) -> Case:
+    status, output = _run(command, cwd, env)
+    return tap.check(name, output + f'exit status {status}' if status else '')
+
+
+def _files(suffix: str, interpreter: str = '(?!)') -> list[Path]:
+    """Our files of one language, known by their suffix or their #! line."""
+    found = []
+    for path in sorted(REPO.rglob('*')):
+        parts = path.relative_to(REPO).parts
+        if path.is_file() and parts[0] not in ('.git', 'build') and (
+                path.suffix == suffix or not path.suffix and re.match(
+                    rf'#!.*\b{interpreter}\b'.encode(), path.read_bytes())):
+            found.append(path.relative_to(REPO))
+    return found
+
+
+def _is_test(path: Path) -> bool:
+    return (path.name.startswith('test_')
+            or bool({'tests', 'selftests'} & set(path.parts)))
+
+
+def lint() -> Iterator[Case]:
+    debian.need('lint')
+    python = _files('.py', 'python3')
+    yield _tool('shellcheck', ['shellcheck', *_files('.sh', '(ba)?sh')])
+    yield _tool('flake8', [PYTHON, '-m', 'flake8', *python])
+    # A directory at a time: scripts import their neighbours by bare name.
+    typed = [path for path in python if not _is_test(path)]
+    for directory in sorted({path.parent for path in typed}):
+        search, flags = [REPO], []
+        if directory.parts[0] == 'damo':
+            # damo's own modules have no annotations.
+            with host.cache_lock():
+                sources.damo().sync()
+            search = [sources.DAMO.tree / 'src']
+            flags = ['--follow-imports=silent', '--allow-untyped-calls']
+        yield _tool(f'mypy/{directory}', [
+            PYTHON, '-m', 'mypy', '--strict', '--cache-dir', BUILD / 'mypy',
+            *flags, *(path for path in typed if path.parent == directory)],
+            env={'MYPYPATH': ':'.join(map(str, search))})
+
+
+def _unittest(name: str, directory: Path, path: Path) -> list[Case]:
+    status, output = _run(
+        [PYTHON, REPO / 'scripts/unittest_tap.py', directory], path,
+        {'PYTHONPATH': str(path)})
+    cases = tap.parse(name, output)
+    return cases + ([Case(name, 'failed', output)] if status else [])
+
+
+def unit() -> Iterator[Case]:
+    debian.need('build')
+    for directory in sorted({path.parent for path in _files('.py')
+                             if path.name.startswith('test_')
+                             and path.parts[0] in ('scripts', 'bench')}):
+        yield from _unittest(str(directory), REPO / directory, REPO)
+
+
+def damo() -> Iterator[Case]:
+    with host.cache_lock():
+        sources.damo().sync()
+    tree = sources.DAMO.tree
+    yield from _unittest('damo', tree / 'tests/unit', tree / 'src')
+
+
+def checkpatch() -> Iterator[Case]:
+    debian.need('checkpatch')
+    with host.cache_lock(), tempfile.TemporaryDirectory() as out:
+        series = sources.linux()
+        series.sync()
+        for mail in export.write(series, Path(out), export.NOBODY):
+            # DAMON's entries in MAINTAINERS cover whole directories.
+            yield _tool(f'checkpatch/{mail.stem}', [
+                'scripts/checkpatch.pl', '--strict', '--no-signoff', '--quiet',
+                '--show-types', '--ignore', 'FILE_PATH_CHANGES', mail],
+                series.tree, {'PATH': '/usr/bin:/bin'})
+
+
+def litmus() -> Iterator[Case]:
+    """Check each test's "Result:" against the kernel's memory model."""
+    with host.cache_lock():
+        model = sources.linux().tree / 'tools/memory-model'
+    herd = shutil.which('herd7') or debian.program(
+        'forky', 'herdtools7', 'herd7',
+        '-set-libdir "$root"/usr/share/herdtools7/herd')
+    for path in _files('.litmus'):
+        _, output = _run([herd, '-conf', 'linux-kernel.cfg', REPO / path], model)
+        wanted = re.findall(r'\* Result: (\w+)', (REPO / path).read_text())
+        found = re.findall(r'^Observation \S+ (\w+)', output, re.M)
+        good = found and found == wanted and '\nFlag ' not in output
+        yield tap.check(f'litmus/{path.stem}',
+                        '' if good else f'expected {wanted}\n{output}')

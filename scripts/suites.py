@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Choose test suites, run them, and count the results."""
+
+import fnmatch
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from textwrap import indent
+
+from . import compile_tests, guest_tests, host_tests
+from .host import Error
+from .tap import Case
+
+Suites = dict[str, Callable[[], Iterable[Case]]]
+
+
+def usual() -> Suites:
+    """What "make test" runs, the quickest first."""
+    return {
+        'lint': host_tests.lint,
+        'unit': host_tests.unit,
+        'damo-unit': host_tests.damo,
+        'checkpatch': host_tests.checkpatch,
+        'litmus': host_tests.litmus,
+        **{f'compile-{arch}': partial(compile_tests.warnings, arch)
+           for arch in compile_tests.CHECKS},
+        **{f'kunit-{name}': partial(guest_tests.kunit, name)
+           for name in ('um', 'debug')},
+        **{boot.name: boot.run for boot in guest_tests.boots() if not boot.long},
+    }
+
+
+def long() -> Suites:
+    return {boot.name: boot.run for boot in guest_tests.boots() if boot.long}
+
+
+def choose(suites: Suites, patterns: str) -> Suites:
+    """Those that match a glob; "kunit" also stands for "kunit-*"."""
+    chosen: Suites = {}
+    for pattern in patterns.replace(',', ' ').split() or ['*']:
+        names = (fnmatch.filter(suites, pattern)
+                 or fnmatch.filter(suites, f'{pattern}-*'))
+        if not names:
+            raise Error(f'no suite matches "{pattern}"; there are: '
+                        + ' '.join(suites))
+        chosen |= {name: suites[name] for name in names}
+    return chosen
+
+
+def _cases(name: str, suite: Callable[[], Iterable[Case]]) -> Iterator[Case]:
+    count = 0
+    try:
+        for count, case in enumerate(suite(), 1):
+            yield case
+    except (Error, OSError) as error:
+        yield Case(name, 'failed', str(error))
+    else:
+        if not count:
+            yield Case(name, 'failed', 'no results')
+
+
+def run(suites: Suites) -> int:
+    cases: list[Case] = []
+    for name, suite in suites.items():
+        print(f'== {name}', flush=True)
+        start, first = time.monotonic(), len(cases)
+        for case in _cases(name, suite):
+            cases.append(case)
+            if case.status != 'passed':
+                print(f'{case.status.upper()} {case.name}\n'
+                      + indent(case.detail.rstrip(), '    '), flush=True)
+        passed = sum(case.status == 'passed' for case in cases[first:])
+        print(f'   {passed} of {len(cases) - first} ok in '
+              f'{time.monotonic() - start:.0f} s', flush=True)
+    for case in cases:
+        if case.status == 'failed':
+            print(f'FAILED {case.name}')
+    count = Counter(case.status for case in cases)
+    print(f'{count["passed"]} passed, {count["failed"]} failed, '
+          f'{count["skipped"]} skipped')
+    return int(count['failed'] > 0)
