@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef MEMSIM_PLUGIN_H
+#define MEMSIM_PLUGIN_H
+
+#include "../kernel/abi.h"
+#include "qemu.h"
+
+/* QEMU dictates the callbacks' parameters. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#pragma GCC visibility push(hidden)
+
+#define unlikely(x)	__builtin_expect(!!(x), 0)
+#define USER_END	(1ULL << 56)
+
+/* The part of a CPU that the guest does not see. */
+struct vcpu {
+	struct qemu_cpu *qemu;
+	struct memsim_cpu *regs;
+	struct memsim_access last;
+	uint64_t fallthrough;
+	unsigned int nest_random;
+} __attribute__((aligned(64)));
+
+extern struct memsim_regs *regs;
+extern struct vcpu vcpus[MEMSIM_MAX_CPUS];
+
+struct vcpu *find_vcpu(void);
+
+/* With icount, @index is that of the CPU that translated the code. */
+static inline struct vcpu *this_vcpu(unsigned int index)
+{
+	struct vcpu *vcpu = &vcpus[index % MEMSIM_MAX_CPUS];
+
+	return unlikely(vcpu->qemu != current_cpu) ? find_vcpu() : vcpu;
+}
+
+void instrument_accesses(struct qemu_tb *tb);
+void instrument_nest(struct qemu_tb *tb);
+void instrument_branches(struct qemu_tb *tb);
+void count_exactly(const struct vcpu *vcpu);
+
+#pragma GCC visibility pop
+
+#endif /* MEMSIM_PLUGIN_H */
