@@ -219,8 +219,10 @@ class Series:
         names = {p.subject: p.name for p in patches.load(self.root)}
         old, ours, theirs = (self._render(tip, names) for tip in
                              (APPLIED, 'HEAD', self._describe()))
+        # A new file must not replace one that is no part of the series.
+        present = patches.read(self.root, ours) | theirs
         updates = {
-            path: _merge(path, old.get(path), ours.get(path), theirs.get(path))
+            path: _merge(path, old.get(path), ours.get(path), present.get(path))
             for path in sorted(old | ours)
             if _gist(old.get(path)) != _gist(ours.get(path))}
         backup = patches.read(self.root, updates)

@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Nothing that went wrong may be counted as passed."""
+
+import contextlib
+import io
+import tempfile
+import unittest
+from pathlib import Path
+from unittest import mock
+
+from scripts import guest_tests, suites, tap, vm
+from scripts.host import Error
+
+KUNIT = '''[    1.000000] KTAP version 1
+[    1.000000] 1..1
+[    1.000000]     KTAP version 1
+[    1.000000]     1..3
+[    1.000000]     ok 1 good
+[    1.000000]     # bad: EXPECTATION FAILED
+[    1.000000]     not ok 2 bad
+[    1.000000]     ok 3 absent # SKIP no PMU
+[    1.000000] not ok 1 ring
+'''
+
+
+def statuses(cases):
+    return [case.status for case in cases]
+
+
+class Tap(unittest.TestCase):
+    def test_nested(self):
+        self.assertEqual(tap.parse('k', KUNIT), [
+            tap.Case('k/ring/good', 'passed'),
+            tap.Case('k/ring/bad', 'failed', '    # bad: EXPECTATION FAILED'),
+            tap.Case('k/ring/absent', 'skipped', 'no PMU')])
+
+    def test_incomplete_output_fails(self):
+        for text in ('', 'hello', '1..0', 'ok 1 a', '1..2\nok 1 a',
+                     '1..1\n    1..2\n    ok 1 a\nok 1 suite',
+                     '1..1\n    1..1\n    ok 1 a\nnot ok 1 suite',
+                     '1..1\n    1..1\n    ok 1 a'):
+            with self.subTest(text):
+                self.assertIn('failed', statuses(tap.parse('t', text)))
+
+    def test_all_skipped(self):
+        self.assertEqual(statuses(tap.parse('t', '1..0 # SKIP why')), ['skipped'])
+
+
+class Boots(unittest.TestCase):
+    def outcome(self, files, log='', status=0, options=''):
+        with tempfile.TemporaryDirectory() as work:
+            Path(work, 'log').write_text(log)
+            result = vm.Result(status, '', '', files, Path(work, 'log'))
+            with mock.patch.object(vm, 'run', return_value=result), \
+                    mock.patch.object(guest_tests, 'LOGS', Path(work)):
+                boot, = guest_tests.parse_boots(f'name {options} -- test')
+                return statuses(boot.run())
+
+    def test_verdicts(self):
+        good = {'0': b'1..1\nok 1 a\n', '0.status': b'0\n'}
+        self.assertEqual(self.outcome(good), ['passed'])
+        self.assertIn('failed', self.outcome(good | {'0.status': b'1\n'}))
+        self.assertIn('failed', self.outcome(good | {'0': b''}))
+        self.assertIn('failed', self.outcome({'0': good['0']}, status=vm.TIMED_OUT))
+        self.assertIn('failed', self.outcome(good, '[ 1.0] BUG: KASAN: use-after-free\n'))
+        self.assertIn('failed', self.outcome(good, '[ 1.0] WARNING: possible deadlock\n'))
+
+    def test_exit_status_only(self):
+        for status, wanted in (b'0', 'passed'), (b'1', 'failed'), (b'4', 'skipped'):
+            self.assertEqual(self.outcome({'0.status': status}, options='KTAP=0'), [wanted])
+
+    def test_list(self):
+        boot, = guest_tests.parse_boots("# x\na APPEND='b=1 c' -- \\\n 'd e' f\n")
+        self.assertEqual(boot, guest_tests.Boot('a', {'APPEND': 'b=1 c'}, ['d e', 'f']))
+        for text in 'a b', 'a --', 'a CPU=1 -- b', 'a x -- b', "a -- 'b":
+            self.assertRaises(Error, guest_tests.parse_boots, text)
+
+
+class Summary(unittest.TestCase):
+    def test_empty_and_broken_suites_fail(self):
+        def broken():
+            yield tap.Case('a', 'passed')
+            raise Error('no compiler')
+
+        with contextlib.redirect_stdout(io.StringIO()) as out:
+            self.assertEqual(suites.run({'empty': list, 'broken': broken}), 1)
+        self.assertEqual(out.getvalue().splitlines()[-1], '1 passed, 2 failed, 0 skipped')
+
+    def test_unknown_suite_is_refused(self):
+        self.assertRaisesRegex(Error, 'there are: lint', suites.choose, {'lint': list}, 'lnt')

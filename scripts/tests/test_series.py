@@ -1,0 +1,270 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The series tool, on a tiny tree and with the real git."""
+
+import tempfile
+import unittest
+from pathlib import Path
+from unittest import mock
+
+from scripts import export, patches
+from scripts.host import Error
+from scripts.series import Driver, Series, git, make_base
+
+CORE = ''.join(f'line {i}\n' for i in range(1, 41))
+BASE = {'core.c': CORE, 'other.c': 'other\n', 'mm/damon/x': '',
+        'drivers/Kconfig': '', 'drivers/Makefile': '',
+        'Makefile': 'VERSION = 7\nPATCHLEVEL = 3\nSUBLEVEL = 0\n'}
+RING = 'a\nb\nc\nd\ne\nlater\nf\ng\nh\ni\nj\n'
+# Both patches have wrong line numbers and counts, as hand-written ones do.
+FIRST = '''Subject: add the ring
+
+Why.
+
+Assisted-by: LLM
+---
+Adds: ring.c
+diff --git a/core.c b/core.c
+--- a/core.c
++++ b/core.c
+@@ -3,1 +3,1 @@
+ stale context
+ line 19
+ line 20
++hook
+ line 21
+ line 22
+'''
+SECOND = '''Subject: extend the ring
+
+Why not.
+
+Assisted-by: LLM
+---
+--- a/ring.c
++++ b/ring.c
+@@ -9,9 +9,9 @@
+ d
+ e
++later
+ f
+ g
+'''
+
+
+def put(root, files):
+    patches.write(root, {p: patches.File(text.encode()) for p, text in files.items()})
+
+
+def snapshot(root):
+    return {str(p.relative_to(root)): (p.read_bytes(), p.stat().st_mtime_ns)
+            for p in root.rglob('*') if p.is_file() and '.git' not in p.parts}
+
+
+def changed(before, root):
+    after = snapshot(root)
+    return sorted(p for p in before | after if before.get(p) != after.get(p))
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+class Fixture(unittest.TestCase):
+    def setUp(self):
+        work = tempfile.TemporaryDirectory()
+        self.addCleanup(work.cleanup)
+        self.work = Path(work.name)
+        self.repo, self.tree = self.work / 'repo', self.work / 'tree'
+        put(self.tree, BASE)
+        make_base(self.tree, 'base')
+        put(self.repo, {'patches/series': 'first.patch\nsecond.patch\n',
+                        'patches/first.patch': FIRST, 'patches/second.patch': SECOND,
+                        'ring.c': RING, 'sim/Kconfig': 'config SIM\n'})
+        self.series = Series(self.repo, self.tree, Driver('sim', 'drivers/sim'))
+        self.series.sync()
+
+    def commit(self, *args):
+        git(self.tree, 'add', '--all')
+        git(self.tree, 'commit', *args)
+
+
+class Sync(Fixture):
+    def test_stale_patch_applies(self):
+        self.assertIn('line 20\nhook\nline 21\n', (self.tree / 'core.c').read_text())
+
+    def test_later_patch_extends_added_file(self):
+        self.assertEqual(git(self.tree, 'show', 'HEAD^:ring.c'), RING.replace('later\n', ''))
+        self.assertEqual((self.tree / 'ring.c').read_text(), RING)
+
+    def test_only_changed_files_are_written(self):
+        before = snapshot(self.tree)
+        edit(self.repo / 'ring.c', 'a\n', 'A\n')
+        self.series.sync()
+        self.assertEqual(changed(before, self.tree), ['ring.c'])
+
+    def test_missing_series_gives_the_base(self):
+        (self.repo / 'patches/series').unlink()
+        self.series.sync()
+        self.assertEqual((self.tree / 'core.c').read_text(), CORE)
+        self.assertFalse((self.tree / 'ring.c').exists())
+
+    def test_executable_bit(self):
+        (self.repo / 'ring.c').chmod(0o755)
+        self.series.sync()
+        self.assertTrue((self.tree / 'ring.c').stat().st_mode & 0o100)
+
+    def test_unrelated_edit_is_carried(self):
+        put(self.tree, {'other.c': 'mine\n'})
+        edit(self.repo / 'ring.c', 'a\n', 'A\n')
+        self.series.sync()
+        self.assertEqual((self.tree / 'other.c').read_text(), 'mine\n')
+
+    def test_unsaved_work_is_never_overwritten(self):
+        edit(self.tree / 'ring.c', 'j\n', 'mine\n')
+        edit(self.repo / 'ring.c', 'a\n', 'A\n')
+        before = snapshot(self.tree)
+        self.assertRaisesRegex(Error, 'unsaved edits', self.series.sync)
+        self.commit('-m', 'mine')
+        self.assertRaisesRegex(Error, 'unsaved commits', self.series.sync)
+        self.assertEqual(changed(before, self.tree), [])
+
+    def test_bad_input_is_named(self):
+        for path, old, new, message in (
+                ('patches/first.patch', ' line 20', ' nowhere', 'first.patch does not apply'),
+                ('patches/first.patch', '\n---\n', '\n', 'first.patch: expected'),
+                ('patches/first.patch', 'Adds: ring.c', 'Adds: gone.c', 'does not exist'),
+                ('patches/first.patch', 'Adds: ring.c', 'Adds: ../x', 'outside the tree'),
+                ('patches/series', 'second', 'third', 'third.patch, which does not'),
+                ('ring.c', 'later', 'sooner', 'second.patch cannot be taken back')):
+            with self.subTest(message):
+                good = (self.repo / path).read_text()
+                edit(self.repo / path, old, new)
+                self.assertRaisesRegex(Error, message, self.series.sync)
+                put(self.repo, {path: good})
+
+
+class Save(Fixture):
+    def test_unchanged_work_changes_nothing(self):
+        before = snapshot(self.repo)
+        self.series.save()
+        self.commit('--amend', '--no-edit', '--date=2001-01-01T00:00')
+        self.series.save()
+        self.assertEqual(changed(before, self.repo), [])
+
+    def test_fixup_changes_its_own_patch_only(self):
+        edit(self.tree / 'core.c', 'hook', 'better hook')
+        self.commit('--fixup', 'HEAD^')
+        repo, tree = snapshot(self.repo), snapshot(self.tree)
+        self.series.save()
+        self.assertEqual(changed(repo, self.repo), ['patches/first.patch'])
+        self.assertIn('+better hook\n', (self.repo / 'patches/first.patch').read_text())
+        self.assertEqual(changed(tree, self.tree), [])
+
+    def test_fixup_of_added_file_changes_the_real_file_only(self):
+        edit(self.tree / 'ring.c', 'a\n', 'a\nmore\n')
+        self.commit('--fixup', 'HEAD^')
+        before = snapshot(self.repo)
+        self.series.save()
+        self.assertEqual(changed(before, self.repo), ['ring.c'])
+
+    def test_new_commit_round_trips(self):
+        put(self.tree, {'new/file.c': 'new\n', 'other.c': 'no newline'})
+        self.commit('-m', 'mm/damon: do more\n\nBecause.')
+        wanted = self.series.resolve('HEAD^{tree}')
+        self.series.save()
+        self.assertEqual((self.repo / 'patches/series').read_text().split()[-1],
+                         'mm-damon-do-more.patch')
+        self.assertEqual((self.repo / 'new/file.c').read_text(), 'new\n')
+        self.series.sync()
+        self.assertEqual(self.series.resolve('HEAD^{tree}'), wanted)
+
+    def test_dropped_commit_is_removed(self):
+        git(self.tree, 'reset', '--hard', 'HEAD^')
+        self.series.save()
+        self.assertFalse((self.repo / 'patches/second.patch').exists())
+        self.assertNotIn('later', (self.repo / 'ring.c').read_text())
+
+    def test_driver_is_saved_outside_the_series(self):
+        edit(self.tree / 'drivers/sim/Kconfig', 'SIM', 'SIM2')
+        self.commit('--fixup', 'HEAD~2')
+        self.assertEqual(self.series.save(), ['sim/Kconfig'])
+
+    def test_changes_on_both_sides_are_merged(self):
+        edit(self.tree / 'ring.c', 'j\n', 'mine\n')
+        self.commit('--fixup', 'HEAD^')
+        edit(self.repo / 'ring.c', 'a\n', 'theirs\n')
+        self.series.save()
+        for root in self.repo, self.tree:
+            self.assertRegex((root / 'ring.c').read_text(), '(?s)theirs.*mine')
+
+    def test_conflict_saves_nothing(self):
+        edit(self.tree / 'ring.c', 'j\n', 'mine\n')
+        edit(self.tree / 'core.c', 'hook', 'better hook')
+        self.commit('--fixup', 'HEAD^')
+        edit(self.repo / 'ring.c', 'j\n', 'theirs\n')
+        before = snapshot(self.repo)
+        self.assertRaisesRegex(Error, 'ring.c has changed both', self.series.save)
+        self.assertEqual(changed(before, self.repo), [])
+        self.assertIn('mine', (self.tree / 'ring.c').read_text())
+
+    def test_uncommitted_edit_is_refused(self):
+        put(self.tree, {'other.c': 'mine\n'})
+        self.assertRaisesRegex(Error, 'other.c', self.series.save)
+
+    def test_repository_file_is_not_taken_over(self):
+        put(self.repo, {'README': 'the project\n'})
+        put(self.tree, {'README': 'the kernel\n'})
+        self.commit('-m', 'add a README')
+        self.assertRaisesRegex(Error, 'README', self.series.save)
+        self.assertEqual((self.repo / 'README').read_text(), 'the project\n')
+
+
+class Export(Fixture):
+    SENDER = 'Zoë Example <zoe@example.org>'
+
+    def setUp(self):
+        super().setUp()
+        self.own = self.work / 'own'
+        put(self.own, BASE)
+        for patch in (mock.patch.object(export, 'REPO', self.repo),
+                      mock.patch.object(export, 'author', lambda: self.SENDER)):
+            patch.start()
+            self.addCleanup(patch.stop)
+
+    def track(self):
+        make_base(self.own, 'base')
+        git(self.own, 'config', 'user.name', 'x')
+        git(self.own, 'config', 'user.email', 'x@example.org')
+
+    def test_mails(self):
+        put(self.repo, {'patches/cover-letter.txt': 'Subject: the title\n\nThe blurb.\n'})
+        out = self.work / 'out'
+        mails = export.write(self.series, out, self.SENDER)
+        text = ''.join(mail.read_text() for mail in mails)
+        self.assertEqual(len(mails), 2)
+        self.assertNotIn('drivers/', text)
+        self.assertNotIn('Signed-off-by', text)
+        self.assertRegex((out / '0000-cover-letter.patch').read_text(),
+                         r'(?s)zoe@example.org.*\[PATCH 0/2\] the title\n.*The blurb')
+        mails = export.write(self.series, out, self.SENDER, signoff=True)
+        self.assertIn(f'Assisted-by: LLM\nSigned-off-by: {self.SENDER}\n', mails[1].read_text())
+
+    def test_apply_to_plain_tree_once(self):
+        export.apply(self.own)
+        self.assertEqual((self.own / 'ring.c').read_text(), RING)
+        before = snapshot(self.own)
+        self.assertRaisesRegex(Error, 'is unchanged', export.apply, self.own)
+        self.assertEqual(changed(before, self.own), [])
+
+    def test_apply_to_git_tree_makes_commits(self):
+        self.track()
+        export.apply(self.own)
+        self.assertEqual(git(self.own, 'log', '--format=%s', 'base..'),
+                         'extend the ring\nadd the ring\n')
+
+    def test_apply_leaves_dirty_git_tree_alone(self):
+        self.track()
+        put(self.own, {'other.c': 'mine\n'})
+        self.assertRaisesRegex(Error, 'uncommitted', export.apply, self.own)
+        self.assertFalse((self.own / 'ring.c').exists())
