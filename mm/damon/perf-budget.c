@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * DAMON Perf Samples: the Overhead Budget
+ *
+ * Measures what a context costs, and slows its events down by one common
+ * factor while that is more than its budget.  Reports carry their period, so
+ * the heat does not change with it.
+ */
+
+#include <linux/sched/cputime.h>
+#include <linux/timekeeping.h>
+
+#include "perf-rules.h"
+#include "perf-sampler.h"
+#include "perf-source.h"
+
+#define DAMON_PERF_WINDOW_NS	(200 * NSEC_PER_MSEC)
+/* Below this many samples a second, hot memory would pass for cold. */
+#define DAMON_PERF_MIN_RATE	100
+#define DAMON_PERF_MAX_SLOWDOWN	(DAMON_PERF_FULL_SPEED << 20)
+/* IBS takes no other period. */
+#define DAMON_PERF_PERIOD_ALIGN	16
+
+/* Returns the slowdown for the next window, given how this one went. */
+u32 damon_perf_budget_next(u32 slowdown, u64 overhead_bp, u64 budget_bp,
+			   u64 per_sec)
+{
+	const u64 one = DAMON_PERF_FULL_SPEED;
+	u64 factor;
+
+	if (!budget_bp)
+		return one;
+	factor = min(div64_u64(overhead_bp * one, budget_bp),
+		     div_u64(per_sec * one, DAMON_PERF_MIN_RATE));
+	/* A new period costs an IPI for each CPU. */
+	if (abs_diff(factor, one) < one / 32)
+		return slowdown;
+	/* Brake at once, but do not leap on one quiet window. */
+	factor = clamp(factor, one / 2, one * 64);
+	return clamp(slowdown * factor / one, one, DAMON_PERF_MAX_SLOWDOWN);
+}
+
+/* Returns the period or frequency of @attr, slowed down. */
+u64 damon_perf_budget_rate(const struct damon_perf_event_attr *attr, u32 slowdown)
+{
+	u64 rate = damon_perf_rate(attr);
+
+	if (slowdown == DAMON_PERF_FULL_SPEED)
+		return rate;
+	if (attr->freq)
+		return max(div_u64(rate * DAMON_PERF_FULL_SPEED, slowdown), 1);
+	if (rate > U32_MAX)
+		return rate;
+	rate = rate * slowdown / DAMON_PERF_FULL_SPEED;
+	return rate < DAMON_PERF_PERIOD_ALIGN ? rate : ALIGN(rate, DAMON_PERF_PERIOD_ALIGN);
+}
+
+static void damon_perf_usage(struct damon_ctx *ctx, struct damon_perf_usage *usage)
+{
+	struct damon_perf_event *event;
+	int cpu;
+
+	usage->now_ns = ktime_get_ns();
+	usage->cpu_ns = task_sched_runtime(current);
+	usage->nr_interrupts = 0;
+
+	damon_for_each_perf_event(event, ctx) {
+		for_each_cpu(cpu, &event->listener->attr.cpus) {
+			struct damon_perf_cpu *c = per_cpu_ptr(event->listener->pcpu, cpu);
+
+			usage->cpu_ns += local64_read(&c->handler_ns);
+			usage->nr_interrupts += local64_read(&c->ring.nr_samples) -
+						local64_read(&c->nr_branches);
+		}
+	}
+}
+
+/* Begins a window, since the totals of other listeners do not compare. */
+void damon_perf_budget_reset(struct damon_ctx *ctx)
+{
+	struct damon_perf_budget *budget = &ctx->sampler->budget;
+
+	if (!ctx->perf_attrs.budget_bp)
+		budget->slowdown = DAMON_PERF_FULL_SPEED;
+	damon_perf_usage(ctx, &budget->last);
+}
+
+/* Returns true if the slowdown has changed. */
+bool damon_perf_budget_check(struct damon_ctx *ctx)
+{
+	struct damon_perf_budget *budget = &ctx->sampler->budget;
+	struct damon_perf_usage last = budget->last;
+	u32 slowdown = budget->slowdown;
+	u64 window_ns, cost_ns, nr;
+
+	if (ktime_get_ns() - last.now_ns < DAMON_PERF_WINDOW_NS)
+		return false;
+	damon_perf_usage(ctx, &budget->last);
+
+	window_ns = budget->last.now_ns - last.now_ns;
+	/* A branch stack that is being counted may put the total back a little. */
+	nr = max_t(s64, budget->last.nr_interrupts - last.nr_interrupts, 0);
+	cost_ns = budget->last.cpu_ns - last.cpu_ns + nr * ctx->perf_attrs.interrupt_ns;
+	ctx->perf_overhead_bp = mul_u64_u64_div_u64(cost_ns, 10000, window_ns);
+
+	budget->slowdown = damon_perf_budget_next(slowdown, ctx->perf_overhead_bp,
+						  ctx->perf_attrs.budget_bp,
+						  div64_u64(nr * NSEC_PER_SEC, window_ns));
+	return budget->slowdown != slowdown;
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * DAMON sysfs Interface: the perf_events Directory
+ */
+
+#ifndef _DAMON_SYSFS_PERF_H
+#define _DAMON_SYSFS_PERF_H
+
+#include <linux/damon.h>
+#include <linux/kobject.h>
+
+struct damon_sysfs_perf;
+
+#ifdef CONFIG_DAMON_PERF
+
+/* All under damon_sysfs_lock. */
+struct damon_sysfs_perf *damon_sysfs_perf_add_dir(struct kobject *parent);
+void damon_sysfs_perf_rm_dir(struct damon_sysfs_perf *perf);
+int damon_sysfs_perf_apply(struct damon_sysfs_perf *perf, struct damon_ctx *ctx);
+void damon_sysfs_perf_reset(struct damon_sysfs_perf *perf);
+void damon_sysfs_perf_set_refusals(struct damon_sysfs_perf *perf, struct damon_ctx *ctx);
+void damon_sysfs_perf_update(struct damon_sysfs_perf *perf, struct damon_ctx *ctx);
+
+#else
+
+static inline struct damon_sysfs_perf *damon_sysfs_perf_add_dir(struct kobject *parent)
+{
+	return NULL;
+}
+
+static inline void damon_sysfs_perf_rm_dir(struct damon_sysfs_perf *perf) {}
+static inline void damon_sysfs_perf_reset(struct damon_sysfs_perf *perf) {}
+
+static inline int damon_sysfs_perf_apply(struct damon_sysfs_perf *perf,
+					 struct damon_ctx *ctx)
+{
+	return 0;
+}
+
+static inline void damon_sysfs_perf_set_refusals(struct damon_sysfs_perf *perf,
+						 struct damon_ctx *ctx) {}
+static inline void damon_sysfs_perf_update(struct damon_sysfs_perf *perf,
+					   struct damon_ctx *ctx) {}
+
+#endif /* CONFIG_DAMON_PERF */
+
+#endif /* _DAMON_SYSFS_PERF_H */
