@@ -103,17 +103,40 @@ def checkpatch() -> Iterator[Case]:
                 series.tree, {'PATH': '/usr/bin:/bin'})
 
 
+_WEAKER = {r'smp_[rw]mb\(\);': '',
+           r'smp_load_acquire\((\w+)\)': r'READ_ONCE(*\1)',
+           r'smp_store_release\((\w+),': r'WRITE_ONCE(*\1,'}
+
+
+def _weaken(text: str, barrier: str) -> str:
+    """Take the ordering out of the lines that end in "// (barrier)"."""
+    for strong, weak in _WEAKER.items():
+        text = re.sub(rf'{strong}(?=.*// \({barrier}\))', weak, text)
+    return text
+
+
 def litmus() -> Iterator[Case]:
-    """Check each test's "Result:" against the kernel's memory model."""
+    """Each outcome must be forbidden, and allowed without any one barrier."""
     with host.cache_lock():
         model = sources.linux().tree / 'tools/memory-model'
     herd = shutil.which('herd7') or debian.program(
         'forky', 'herdtools7', 'herd7',
         '-set-libdir "$root"/usr/share/herdtools7/herd')
-    for path in _files('.litmus'):
-        _, output = _run([herd, '-conf', 'linux-kernel.cfg', REPO / path], model)
-        wanted = re.findall(r'\* Result: (\w+)', (REPO / path).read_text())
+
+    def check(name: str, text: str, wanted: str) -> Case:
+        with tempfile.NamedTemporaryFile('w', suffix='.litmus') as file:
+            print(text, file=file, flush=True)
+            _, output = _run([herd, '-conf', 'linux-kernel.cfg', file.name], model)
         found = re.findall(r'^Observation \S+ (\w+)', output, re.M)
-        good = found and found == wanted and '\nFlag ' not in output
-        yield tap.check(f'litmus/{path.stem}',
-                        '' if good else f'expected {wanted}\n{output}')
+        racy = '\nFlag ' in output
+        good = found == [wanted] and not (racy and wanted == 'Never')
+        good |= racy and wanted == 'Sometimes'
+        return tap.check(f'litmus/{name}',
+                         '' if good else f'expected {wanted}\n{output}')
+
+    for path in _files('.litmus'):
+        text = (REPO / path).read_text()
+        yield check(path.stem, text, 'Never')
+        for barrier in sorted(set(re.findall(r'// \((\w)\)', text))):
+            yield check(f'{path.stem}-without-{barrier}',
+                        _weaken(text, barrier), 'Sometimes')

@@ -54,6 +54,17 @@ def plugin() -> Path | None:
     return library
 
 
+def memsim_programs() -> None:
+    """memsim's control command, and its own test."""
+    memsim = REPO / 'testbed/memsim'
+    test = memsim / 'tests/memsim_test.c'
+    host.write(BIN / 'memsim-ctl', (memsim / 'memsim-ctl').read_bytes(), True)
+    host.when_changed(
+        GUEST / 'memsim_test.stamp', host.digest(test),
+        lambda: host.run(['gcc', '-O2', '-Wall', '-Wextra', '-o',
+                          BIN / test.stem, test]))
+
+
 def selftests() -> None:
     """DAMON's selftests and ours, with the helpers that they include."""
     source = sources.LINUX.tree / 'tools/testing/selftests'

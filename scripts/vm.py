@@ -169,6 +169,7 @@ def _prepare(guest: Guest, job: Path, log: Path) -> list[str]:
         image = kernel.get(guest.kernel).build()
         userland.selftests()
         userland.damo()
+        userland.memsim_programs()
         initramfs, memsim = userland.initramfs(), _memsim(guest, job)
     share = 'local,security_model=none,multidevs=remap'
     return [
@@ -189,6 +190,7 @@ def _write_job(job: Path, command: str | None) -> None:
            'HOME': '/root', 'LANG': 'C.UTF-8', 'PYTHONUNBUFFERED': '1',
            'TERM': os.environ.get('TERM', 'dumb'),
            'DAMON_SELFTESTS': str(userland.SELFTESTS),
+           'DAMON_PERF_HOOK': str(userland.BIN / 'memsim-ctl'),
            'DAMON_PERF_CACHE': str(host.CACHE), 'VM_OUT': '/run/vm/out',
            'DAMON_PERF_REPO': str(host.REPO)}
     shell = ['bash', '--norc', '-i'] if command is None else [

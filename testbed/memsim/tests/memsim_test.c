@@ -1,0 +1,705 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Tests memsim through perf_event_open(), as root in a guest with two CPUs. */
+
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define DEBUGFS		"/sys/kernel/debug/memsim/"
+#define PAGE		4096UL
+#define AREA		(64 * PAGE)
+#define RING		(2048 * PAGE)
+#define ACCESSES	1000000
+#define PERIOD		1000
+#define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
+
+enum { BOTH, LOADS, STORES, MISSES };
+
+/* Each case runs in a process of its own. */
+#define CHECK(condition) do {						\
+	if (!(condition)) {						\
+		printf("# line %d: %s (errno %d)\n", __LINE__, #condition, errno); \
+		exit(1);						\
+	}								\
+} while (0)
+
+#define CHECK_NEAR(value, want, percent) do {				\
+	double v = (value), w = (want);					\
+									\
+	if (v < w * (1 - (percent) / 100.0) || v > w * (1 + (percent) / 100.0)) { \
+		printf("# line %d: %s is %.0f, not %.0f\n", __LINE__, #value, v, w); \
+		exit(1);						\
+	}								\
+} while (0)
+
+struct event {
+	int fd;
+	bool branches;
+	struct perf_event_mmap_page *ring;
+};
+
+struct sample {
+	uint64_t ip, addr, period, phys, nr_branches;
+	uint32_t pid;
+	union perf_mem_data_src source;
+	const struct perf_branch_entry *branches;
+};
+
+static char *read_area, *write_area;
+
+static void put(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY);
+
+	CHECK(fd >= 0 && write(fd, text, strlen(text)) > 0);
+	close(fd);
+}
+
+static uint64_t figure(const char *name)
+{
+	FILE *file = fopen(DEBUGFS "stats", "r");
+	unsigned long value;
+	char key[32];
+
+	do
+		CHECK(file && fscanf(file, "%31s %lu", key, &value) == 2);
+	while (strcmp(key, name));
+	fclose(file);
+	return value;
+}
+
+static void pin(int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	CHECK(!sched_setaffinity(0, sizeof(set), &set));
+}
+
+static uint64_t physical(uint64_t addr)
+{
+	static int pagemap;
+	uint64_t entry;
+
+	pagemap = pagemap ?: open("/proc/self/pagemap", O_RDONLY);
+	CHECK(pread(pagemap, &entry, 8, addr / PAGE * 8) == 8 && entry >> 63);
+	return (entry & ((1ULL << 55) - 1)) * PAGE + addr % PAGE;
+}
+
+static char *new_area(void)
+{
+	char *area = mmap(NULL, AREA, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+	CHECK(area != MAP_FAILED);
+	return area;
+}
+
+static bool within(uint64_t addr, const char *area)
+{
+	return addr - (uintptr_t)area < AREA;
+}
+
+/* One load and one store a round, and nothing else, whatever the compiler does. */
+extern const char work_load[], work_store[], work_branch[];
+
+static __attribute__((noipa)) void work(uint64_t accesses)
+{
+	uint64_t rounds = accesses / 2, offset = 0;
+
+	asm volatile("work_load:	movb (%2,%1), %%al\n"
+		     "work_store:	movb %%al, (%3,%1)\n"
+		     "			add $4097, %1\n"
+		     "			and %4, %1\n"
+		     "			dec %0\n"
+		     "work_branch:	jnz work_load\n"
+		     : "+r"(rounds), "+r"(offset)
+		     : "r"(read_area), "r"(write_area), "i"(AREA - 1)
+		     : "rax", "cc", "memory");
+}
+
+static struct perf_event_attr attr_of(const char *pmu, uint64_t config)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.config = config,
+		.sample_period = PERIOD,
+		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_ADDR |
+			       PERF_SAMPLE_PERIOD | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_PHYS_ADDR,
+		.disabled = 1,
+		.pinned = 1,
+	};
+	char path[128];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/sys/bus/event_source/devices/%s/type", pmu);
+	file = fopen(path, "r");
+	CHECK(file && fscanf(file, "%u", &attr.type) == 1);
+	fclose(file);
+	return attr;
+}
+
+static int refusal(struct perf_event_attr attr, int pid, int cpu)
+{
+	int fd = syscall(SYS_perf_event_open, &attr, pid, cpu, -1, 0);
+
+	return fd < 0 ? errno : close(fd);
+}
+
+/* On @cpu for all tasks, or with -1 for this task anywhere. */
+static struct event open_event(struct perf_event_attr attr, int cpu)
+{
+	struct event event = {
+		.fd = syscall(SYS_perf_event_open, &attr, cpu < 0 ? 0 : -1, cpu, -1, 0),
+		.branches = attr.sample_type & PERF_SAMPLE_BRANCH_STACK,
+	};
+
+	CHECK(event.fd >= 0);
+	event.ring = mmap(NULL, PAGE + RING, PROT_READ | PROT_WRITE, MAP_SHARED, event.fd, 0);
+	CHECK(event.ring != MAP_FAILED);
+	return event;
+}
+
+static void run(uint64_t accesses)
+{
+	prctl(PR_TASK_PERF_EVENTS_ENABLE);
+	work(accesses);
+	prctl(PR_TASK_PERF_EVENTS_DISABLE);
+}
+
+/* The count, or -1 if the event is in error. */
+static int64_t count_of(struct event event)
+{
+	uint64_t count;
+
+	return read(event.fd, &count, sizeof(count)) == sizeof(count) ? (int64_t)count : -1;
+}
+
+static bool next_sample(struct event event, struct sample *sample)
+{
+	while (event.ring->data_tail < event.ring->data_head) {
+		struct perf_event_header *header =
+			(void *)((char *)event.ring + PAGE + event.ring->data_tail);
+		const uint64_t *word = (void *)(header + 1);
+
+		CHECK(event.ring->data_head < RING - PAGE);
+		event.ring->data_tail += header->size;
+		if (header->type != PERF_RECORD_SAMPLE)
+			continue;
+		sample->ip = *word++;
+		sample->pid = *word++;
+		sample->addr = *word++;
+		sample->period = *word++;
+		sample->nr_branches = event.branches ? *word++ : 0;
+		sample->branches = (const void *)word;
+		word += 3 * sample->nr_branches;
+		sample->source.val = *word++;
+		sample->phys = *word++;
+		return true;
+	}
+	return false;
+}
+
+static unsigned int nr_samples(struct event event)
+{
+	struct sample sample;
+	unsigned int nr = 0;
+
+	while (next_sample(event, &sample))
+		nr++;
+	return nr;
+}
+
+/*
+ * The samples that the count stands for.  A slow host makes memsim throttle,
+ * which stops the count as well.
+ */
+static void check_period(struct event event, unsigned int period)
+{
+	CHECK(count_of(event) > 20 * period);
+	CHECK_NEAR(nr_samples(event), count_of(event) / period, 5);
+}
+
+static void addresses_match_the_page_tables(void)
+{
+	struct event event = open_event(attr_of("memsim", BOTH), -1);
+	unsigned int loads = 0, stores = 0;
+	struct sample sample;
+
+	run(4 * ACCESSES);
+	while (next_sample(event, &sample)) {
+		CHECK(sample.phys == physical(sample.addr));
+		if (sample.ip == (uintptr_t)work_load) {
+			CHECK(within(sample.addr, read_area));
+			CHECK(sample.source.mem_op == PERF_MEM_OP_LOAD);
+			loads++;
+		} else if (sample.ip == (uintptr_t)work_store) {
+			CHECK(within(sample.addr, write_area));
+			CHECK(sample.source.mem_op == PERF_MEM_OP_STORE);
+			stores++;
+		}
+	}
+	/* Without jitter, an even period would see only one of the two. */
+	CHECK(loads > 100 && stores > loads / 2 && loads > stores / 2);
+}
+
+static void counts_are_exact(void)
+{
+	struct perf_event_attr attr = attr_of("memsim", BOTH);
+	struct event events[3];
+
+	attr.sample_period = 0;
+	for (attr.config = BOTH; attr.config <= STORES; attr.config++)
+		events[attr.config] = open_event(attr, -1);
+	run(ACCESSES);
+	CHECK_NEAR(count_of(events[BOTH]), ACCESSES, 0.1);
+	CHECK_NEAR(count_of(events[LOADS]), ACCESSES / 2, 0.1);
+	CHECK_NEAR(count_of(events[STORES]), ACCESSES / 2, 0.1);
+}
+
+static void each_sample_is_one_nmi(void)
+{
+	struct event event = open_event(attr_of("memsim", BOTH), -1);
+	uint64_t all = figure("delivered"), nmi = figure("delivered_nmi");
+	uint64_t dropped = figure("dropped");
+
+	run(ACCESSES);
+	all = figure("delivered") - all;
+	CHECK(all && nr_samples(event) == all);
+	CHECK(figure("delivered_nmi") - nmi == all);
+	CHECK(figure("dropped") == dropped);
+}
+
+static void counters_have_their_own_periods(void)
+{
+	struct perf_event_attr attr = attr_of("memsim", LOADS);
+	struct event loads = open_event(attr, -1), stores;
+	struct sample sample;
+
+	attr.config = STORES;
+	attr.sample_period = 3 * PERIOD;
+	stores = open_event(attr, -1);
+	run(4 * ACCESSES);
+	check_period(loads, PERIOD);
+	check_period(stores, 3 * PERIOD);
+	run(ACCESSES);
+	while (next_sample(loads, &sample))
+		CHECK(sample.source.mem_op == PERF_MEM_OP_LOAD);
+	while (next_sample(stores, &sample))
+		CHECK(sample.source.mem_op == PERF_MEM_OP_STORE);
+}
+
+static void period_changes_in_place(void)
+{
+	struct perf_event_attr attr = attr_of("memsim", BOTH);
+	uint64_t period = PERIOD;
+	struct event event;
+
+	attr.sample_period = 1ULL << 40;
+	attr.disabled = 0;
+	event = open_event(attr, -1);
+	CHECK(!ioctl(event.fd, PERF_EVENT_IOC_PERIOD, &period));
+	run(ACCESSES);
+	check_period(event, PERIOD);
+}
+
+/* The rate itself depends on the host's load; what the periods stand for does not. */
+static void frequency_mode_finds_a_period(void)
+{
+	struct perf_event_attr attr = attr_of("memsim", BOTH);
+	uint64_t sum = 0, longest = 0;
+	struct sample sample;
+	struct event event;
+
+	attr.freq = 1;
+	attr.sample_freq = 2000;
+	event = open_event(attr, -1);
+	run(50 * ACCESSES);
+	while (next_sample(event, &sample)) {
+		sum += sample.period;
+		longest = sample.period > longest ? sample.period : longest;
+	}
+	CHECK(longest > 100);
+	CHECK_NEAR(sum, count_of(event), 10);
+}
+
+static void throttling_stops_and_resumes(void)
+{
+	struct perf_event_attr attr = attr_of("memsim", BOTH);
+	uint64_t throttled = figure("throttled");
+
+	attr.sample_period = 1;
+	open_event(attr, -1);
+	for (int i = 0; i < 10000 && figure("throttled") < throttled + 3; i++)
+		run(ACCESSES / 100);
+	CHECK(figure("throttled") >= throttled + 3);
+}
+
+static void samples_belong_to_their_task(void)
+{
+	struct event event = open_event(attr_of("memsim", LOADS), 1);
+	char *ours = read_area, *theirs = new_area();
+	unsigned int seen[2] = {};
+	struct sample sample;
+	pid_t child;
+
+	pin(1);
+	prctl(PR_TASK_PERF_EVENTS_ENABLE);
+	child = fork();
+	read_area = child ? ours : theirs;
+	for (int i = 0; i < 2000; i++) {
+		work(PERIOD);
+		sched_yield();
+	}
+	if (!child)
+		_exit(0);
+	wait(NULL);
+	prctl(PR_TASK_PERF_EVENTS_DISABLE);
+	while (next_sample(event, &sample)) {
+		if (sample.ip != (uintptr_t)work_load)
+			continue;
+		CHECK(within(sample.addr, sample.pid == (uint32_t)child ? theirs : ours));
+		seen[sample.pid == (uint32_t)child]++;
+	}
+	CHECK(seen[0] > 100 && seen[1] > 100);
+}
+
+static void a_cpu_samples_itself_after_hotplug(void)
+{
+	struct event events[2];
+
+	put("/sys/devices/system/cpu/cpu1/online", "0");
+	put("/sys/devices/system/cpu/cpu1/online", "1");
+	for (int cpu = 0; cpu < 2; cpu++)
+		events[cpu] = open_event(attr_of("memsim", BOTH), cpu);
+	pin(1);
+	run(ACCESSES);
+	check_period(events[1], PERIOD);
+	for (struct sample sample; next_sample(events[0], &sample);)
+		CHECK(sample.pid != (uint32_t)getpid());
+}
+
+static void branches_are_the_real_ones(void)
+{
+	struct perf_event_attr attr = attr_of("memsim", BOTH);
+	unsigned int full = 0;
+	struct sample sample;
+	struct event event;
+
+	attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+	attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
+	event = open_event(attr, -1);
+	run(ACCESSES);
+	while (next_sample(event, &sample)) {
+		unsigned int loops = 0;
+
+		for (uint64_t i = 0; i < sample.nr_branches; i++)
+			loops += sample.branches[i].from == (uintptr_t)work_branch &&
+				 sample.branches[i].to == (uintptr_t)work_load;
+		full += loops == 16;
+	}
+	CHECK(full > 0.9 * count_of(event) / PERIOD && full > 20);
+}
+
+static void a_switch_clears_the_branches(void)
+{
+	struct perf_event_attr attr = attr_of("memsim", BOTH);
+	unsigned int cleared = 0;
+	struct sample sample;
+	struct event event;
+
+	attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+	attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
+	attr.sample_period = 10;
+	event = open_event(attr, 1);
+	pin(1);
+	prctl(PR_TASK_PERF_EVENTS_ENABLE);
+	for (int i = 0; i < 100; i++) {
+		work(100);
+		usleep(5000);
+	}
+	prctl(PR_TASK_PERF_EVENTS_DISABLE);
+	while (next_sample(event, &sample))
+		cleared += sample.nr_branches < 16;
+	CHECK(cleared > 50);
+}
+
+/* The sum of the counts of @area's pages. */
+static uint64_t exact_sum(const char *path, const char *area, bool phys)
+{
+	FILE *file = fopen(path, "r");
+	uint64_t pages[AREA / PAGE], pair[2], sum = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(pages); i++)
+		pages[i] = phys ? physical((uintptr_t)area + i * PAGE) : (uintptr_t)area + i * PAGE;
+	CHECK(file);
+	while (fread(pair, sizeof(pair), 1, file))
+		for (size_t i = 0; i < ARRAY_SIZE(pages); i++)
+			sum += pair[0] == pages[i] ? pair[1] : 0;
+	fclose(file);
+	return sum;
+}
+
+static void exact_counts_are_exact(void)
+{
+	char pid[16];
+
+	snprintf(pid, sizeof(pid), "%d", getpid());
+	put(DEBUGFS "exact_pid", pid);
+	put(DEBUGFS "exact_reset", "1");
+	put(DEBUGFS "exact", "1");
+	work(ACCESSES);
+	if (!fork()) {
+		work(ACCESSES);
+		_exit(0);
+	}
+	wait(NULL);
+	put(DEBUGFS "exact", "0");
+	work(ACCESSES);
+	CHECK(exact_sum(DEBUGFS "exact_virt", read_area, false) == ACCESSES / 2);
+	CHECK(exact_sum(DEBUGFS "exact_phys", read_area, true) == ACCESSES);
+	put(DEBUGFS "exact_reset", "1");
+	CHECK(!exact_sum(DEBUGFS "exact_virt", read_area, false));
+	CHECK(!exact_sum(DEBUGFS "exact_phys", read_area, true));
+}
+
+static void handlers_are_timed(void)
+{
+	struct event event = open_event(attr_of("memsim", BOTH), -1);
+	uint64_t timed = figure("timed"), ns = figure("timed_ns");
+
+	put(DEBUGFS "timing", "1");
+	run(ACCESSES);
+	put(DEBUGFS "timing", "0");
+	timed = figure("timed") - timed;
+	CHECK(timed && timed == nr_samples(event) && figure("timed_ns") > ns);
+}
+
+static void silent_mute_and_quiet(void)
+{
+	struct event event = open_event(attr_of("memsim", BOTH), -1);
+	struct event misses = open_event(attr_of("memsim", MISSES), -1);
+
+	put(DEBUGFS "silent", "all");
+	run(ACCESSES);
+	CHECK(count_of(event) == 0 && !nr_samples(event));
+	put(DEBUGFS "silent", "\n");
+	put(DEBUGFS "mute", "all");
+	run(ACCESSES);
+	CHECK(count_of(event) >= ACCESSES && !nr_samples(event));
+	put(DEBUGFS "mute", "\n");
+	run(ACCESSES);
+	CHECK(nr_samples(event) && count_of(misses) == 0 && !nr_samples(misses));
+	put(DEBUGFS "misses", "1");
+	run(ACCESSES);
+	check_period(misses, PERIOD);
+}
+
+static void error_refusal_and_unplug(void)
+{
+	struct perf_event_attr attr = attr_of("memsim", BOTH);
+	struct event events[2] = { open_event(attr, 0), open_event(attr, 1) };
+
+	prctl(PR_TASK_PERF_EVENTS_ENABLE);
+	put(DEBUGFS "error", "1");
+	CHECK(count_of(events[0]) >= 0 && count_of(events[1]) == -1);
+	put(DEBUGFS "refuse", "1");
+	CHECK(!refusal(attr, -1, 0) && refusal(attr, -1, 1) == ENOMEM);
+	put(DEBUGFS "unplugged", "1");
+	CHECK(ioctl(events[0].fd, PERF_EVENT_IOC_ENABLE, 0) && errno == ENODEV);
+	CHECK(refusal(attr, -1, 0) == ENOENT);
+	CHECK(!figure("events"));
+	put(DEBUGFS "unplugged", "0");
+	CHECK(!refusal(attr, -1, 0));
+}
+
+static void nmis_land_in_a_function(void)
+{
+	uint64_t nested = figure("nested");
+
+	open_event(attr_of("memsim", BOTH), -1);
+	put(DEBUGFS "nest", "handle_mm_fault");
+	prctl(PR_TASK_PERF_EVENTS_ENABLE);
+	for (int i = 0; i < 10; i++) {
+		madvise(write_area, AREA, MADV_DONTNEED);
+		work(AREA / PAGE * 2);
+	}
+	CHECK(figure("nested") > nested + 10);
+}
+
+/* The share of @event's samples that have the address @addr, in percent. */
+static double share_of(struct event event, uint64_t addr)
+{
+	unsigned int all = 0, hits = 0;
+
+	for (struct sample sample; next_sample(event, &sample); all++)
+		hits += sample.addr == addr;
+	CHECK(all > 500);
+	return 100.0 * hits / all;
+}
+
+static void ibs(void)
+{
+	struct perf_event_attr attr, bad;
+	struct event first, second;
+	uint64_t period = 1000, page0 = figure("page0");
+
+	put(DEBUGFS "personality", "ibs");
+	put(DEBUGFS "page0", "1");
+	bad = attr = attr_of("ibs_op", 0);
+	bad.exclude_kernel = 1;
+	CHECK(refusal(bad, -1, 0) == EINVAL);
+	bad.config2 = 1;
+	CHECK(!refusal(bad, -1, 0));
+	bad.exclude_guest = 1;
+	CHECK(refusal(bad, -1, 0) == EINVAL);
+	bad = attr;
+	bad.sample_period = 143;
+	CHECK(refusal(bad, -1, 0) == EINVAL);
+
+	pin(0);
+	first = open_event(attr, 0);
+	second = open_event(attr, 0);
+	CHECK(ioctl(first.fd, PERF_EVENT_IOC_PERIOD, &period) && errno == EINVAL);
+	run(10 * ACCESSES);
+	CHECK(count_of(second) == -1);
+	CHECK_NEAR(share_of(first, 0), 25, 35);
+	CHECK(figure("page0") > page0);
+}
+
+static void pebs(void)
+{
+	struct perf_event_attr attr;
+	uint64_t bypassed = figure("bypassed"), delivered;
+	struct event event;
+
+	put(DEBUGFS "personality", "pebs");
+	attr = attr_of("cpu", 0x81d0);
+	attr.precise_ip = 1;
+	attr.wakeup_events = 1;
+	event = open_event(attr, -1);
+	run(20 * ACCESSES);
+	CHECK_NEAR(share_of(event, 0), 100.0 / 16, 50);
+	CHECK(figure("bypassed") == bypassed);
+	munmap(event.ring, PAGE + RING);
+	close(event.fd);
+
+	attr.wakeup_events = 0;
+	open_event(attr, -1);
+	delivered = figure("delivered");
+	run(4 * ACCESSES);
+	CHECK_NEAR(figure("bypassed") - bypassed, 15 * (figure("delivered") - delivered), 20);
+}
+
+static void hybrid(void)
+{
+	struct event atom;
+
+	put(DEBUGFS "personality", "hybrid");
+	CHECK(refusal(attr_of("cpu_core", 0x81d0), -1, 1) == ENOENT);
+	CHECK(refusal(attr_of("cpu_atom", 0x5d0), -1, 0) == ENOENT);
+	CHECK(refusal(attr_of("cpu_core", 0x1cd), -1, 0) == ENODATA);
+	atom = open_event(attr_of("cpu_atom", 0x5d0), -1);
+	pin(0);
+	run(ACCESSES);
+	CHECK(count_of(atom) == 0);
+	pin(1);
+	run(ACCESSES);
+	check_period(atom, PERIOD);
+}
+
+static void power(void)
+{
+	uint64_t nmi = figure("delivered_nmi"), irq = figure("delivered_irq");
+	struct event event;
+
+	put(DEBUGFS "personality", "power");
+	event = open_event(attr_of("cpu", 0x35340401e0), -1);
+	run(20 * ACCESSES);
+	CHECK_NEAR(share_of(event, ~0ULL), 100.0 / 16, 50);
+	CHECK(figure("delivered_nmi") == nmi && figure("delivered_irq") > irq);
+}
+
+static void counting_and_aux(void)
+{
+	uint64_t delivered = figure("delivered");
+	struct perf_event_attr attr;
+	struct event event;
+
+	put(DEBUGFS "personality", "counting");
+	attr = attr_of("dsa0", 0);
+	CHECK(refusal(attr, -1, 0) == EINVAL);
+	attr.sample_period = 0;
+	CHECK(!refusal(attr, -1, 0));
+
+	put(DEBUGFS "personality", "aux");
+	event = open_event(attr_of("arm_spe_0", 0), -1);
+	run(ACCESSES);
+	CHECK(count_of(event) >= ACCESSES && figure("delivered") == delivered);
+}
+
+#define CASE(function) { #function, function }
+
+static const struct {
+	const char *name;
+	void (*run)(void);
+} cases[] = {
+	CASE(addresses_match_the_page_tables),
+	CASE(counts_are_exact),
+	CASE(each_sample_is_one_nmi),
+	CASE(counters_have_their_own_periods),
+	CASE(period_changes_in_place),
+	CASE(frequency_mode_finds_a_period),
+	CASE(throttling_stops_and_resumes),
+	CASE(samples_belong_to_their_task),
+	CASE(a_cpu_samples_itself_after_hotplug),
+	CASE(branches_are_the_real_ones),
+	CASE(a_switch_clears_the_branches),
+	CASE(exact_counts_are_exact),
+	CASE(handlers_are_timed),
+	CASE(silent_mute_and_quiet),
+	CASE(error_refusal_and_unplug),
+	CASE(nmis_land_in_a_function),
+	CASE(ibs),
+	CASE(pebs),
+	CASE(hybrid),
+	CASE(power),
+	CASE(counting_and_aux),
+};
+
+int main(void)
+{
+	int failed = 0;
+
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	printf("KTAP version 1\n1..%zu\n", ARRAY_SIZE(cases));
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		int status;
+
+		if (!fork()) {
+			read_area = new_area();
+			write_area = new_area();
+			cases[i].run();
+			exit(0);
+		}
+		wait(&status);
+		status = system("memsim-ctl reset") ?: status;
+		printf("%sok %zu %s\n", status ? "not " : "", i + 1, cases[i].name);
+		failed |= status;
+	}
+	return !!failed;
+}
