@@ -13,101 +13,119 @@
 
 /* Evidence, in bits, to make an edge, to keep one, and to drop old samples. */
 #define DAMON_CUT_BITS		8
-#define DAMON_KEEP_BITS		8
-#define DAMON_CHANGE_BITS	12
+#define DAMON_KEEP_BITS		6
+#define DAMON_CHANGE_BITS	8
 /* Stop moving an edge further when it has lost this much. */
 #define DAMON_GIVE_UP_BITS	16
 
 /* Bounds a fit's passes over one sample.  The next fit carries on. */
 #define DAMON_MAX_DEPTH		10
 
-/* Numbers of samples are in fixed point. */
-#define DAMON_COUNT_SHIFT	8
-/* log2(e), which turns a number of expected samples into bits. */
-#define DAMON_LOG2_E		24204406
+/* A turn for each of damon_searches[], and one for moving edges. */
+#define DAMON_EDGE_TURN		2
+#define DAMON_NR_TURNS		3
+
+/* Numbers of samples are in fixed point, as are scores, which are in bits. */
+#define DAMON_COUNT_SHIFT	24
+#define DAMON_COUNT_ONE		(1LL << DAMON_COUNT_SHIFT)
 
 /* log2(@x) * DAMON_LOG_ONE.  Zero is taken for one. */
 int damon_log2(u64 x)
 {
-	int shift = max(fls64(x) - 32, 0);
+	int shift = fls(upper_32_bits(x));
 
 	return intlog2((x >> shift) ?: 1) + shift * DAMON_LOG_ONE;
 }
 
-static s64 damon_count(u64 weight, u32 unit)
+/* @weight, in samples of weight @unit. */
+static u64 damon_count(u64 weight, u32 unit)
 {
-	return div_u64(weight << DAMON_COUNT_SHIFT, unit);
+	return mul_u64_u64_div_u64(weight, DAMON_COUNT_ONE, unit);
 }
 
-static s64 damon_log_density(u64 weight, u64 extent)
+/* The score of @count samples that are each 2^@log times as likely. */
+static s64 damon_score(u64 count, int log)
 {
-	return damon_log2(weight) - damon_log2(extent);
+	return (s64)(count >> 16) * log >> (DAMON_LOG_SHIFT - 16);
+}
+
+/* One side of an edge: a number of samples, and their pages or time. */
+struct damon_side {
+	u64 count;
+	u64 extent;
+};
+
+/* What @s would hold in @extent, at its density. */
+static u64 damon_expected(struct damon_side s, u64 extent)
+{
+	return mul_u64_u64_div_u64(s.count, extent, s.extent);
+}
+
+static s64 damon_surprise(u64 count, u64 expected)
+{
+	return count ? damon_score(count, damon_log2(count) - damon_log2(expected)) : 0;
 }
 
 /*
- * The evidence that @wa in an extent @a and @wb in @b differ in density, or
- * zero if log2 of their ratio is below @min_ratio.  Weights count in samples
- * of weight @unit.
+ * The evidence that @a and @b differ in density, or zero unless the thinner is
+ * thinner by a share of 2^-@min_order.
  */
-static unsigned int damon_evidence(u64 wa, u64 a, u64 wb, u64 b, u32 unit,
-				   int min_ratio)
+static unsigned int damon_evidence(struct damon_side a, struct damon_side b,
+				   unsigned int min_order)
 {
-	s64 da, db, both, bits;
+	struct damon_side both = { a.count + b.count, a.extent + b.extent };
+	u64 expected, thin;
 
-	if (!wa && !wb)
-		return 0;
-	da = damon_log_density(wa, a);
-	db = damon_log_density(wb, b);
-	if (!wa || (wb && da < db)) {
-		swap(wa, wb);
+	if (a.count < damon_expected(both, a.extent))
 		swap(a, b);
-		swap(da, db);
-	}
 	/* An edge is drawn around a sample, so that one proves nothing. */
-	if (wa <= unit)
+	if (a.count <= DAMON_COUNT_ONE)
 		return 0;
-	wa -= unit;
-	da = damon_log_density(wa, a);
-	if (wb && da - db < min_ratio)
-		return 0;
+	a.count -= DAMON_COUNT_ONE;
+	both.count -= DAMON_COUNT_ONE;
 
-	both = damon_log_density(wa + wb, a + b);
-	bits = damon_count(wa, unit) * (da - both) +
-	       damon_count(wb, unit) * (db - both);
-	return max(bits, 0) >> (DAMON_LOG_SHIFT + DAMON_COUNT_SHIFT);
+	thin = a.count - (a.count >> min_order) + b.count;
+	if (b.count > mul_u64_u64_div_u64(thin, b.extent, both.extent))
+		return 0;
+	expected = damon_expected(both, a.extent);
+	return max(damon_surprise(a.count, expected) +
+		   damon_surprise(b.count, both.count - expected), 0) >>
+	       DAMON_COUNT_SHIFT;
 }
 
-static bool damon_sample_in(const struct damon_sample *s, unsigned int part)
+static struct damon_side damon_side_of(const struct damon_span *s,
+				       unsigned int part, u32 unit)
 {
-	return part == DAMON_WHOLE || s->age < DAMON_WINDOW_RECENT;
+	return (struct damon_side){ damon_count(s->weight[part], unit),
+				    damon_span_pages(s) };
 }
 
-/* Trust only recent samples if the density has clearly halved or doubled. */
+/* Trust only the recent samples if the density has clearly changed. */
 static void damon_span_choose_part(struct damon_span *s,
 				   const struct damon_window *w)
 {
-	u64 recent = s->weight[DAMON_RECENT], us = w->part_us[DAMON_RECENT];
-	u64 old_us = w->part_us[DAMON_WHOLE] - us;
+	struct damon_side recent = { damon_count(s->weight[DAMON_RECENT], s->unit),
+				     w->part_us[DAMON_RECENT] };
+	struct damon_side old = { damon_count(s->weight[DAMON_WHOLE], s->unit) - recent.count,
+				  w->part_us[DAMON_WHOLE] - recent.extent };
 
-	s->part = DAMON_WHOLE;
-	if (old_us && damon_evidence(recent, us, s->weight[DAMON_WHOLE] - recent,
-				     old_us, s->unit, DAMON_LOG_ONE) >=
-		      DAMON_CHANGE_BITS)
+	if (old.extent && damon_evidence(recent, old, 2) >= DAMON_CHANGE_BITS)
 		s->part = DAMON_RECENT;
+	else
+		s->part = DAMON_WHOLE;
 }
 
 /* Sum up the samples of @s, which begin at index @first. */
 static void damon_span_count(struct damon_span *s, const struct damon_window *w,
 			     unsigned int first)
 {
-	const struct damon_sample *p = w->samples + first;
-	const struct damon_sample *end = w->samples + w->nr;
+	u32 unit = 1, since = damon_window_since(w, DAMON_RECENT);
+	const struct damon_sample *p;
 	u64 whole = 0, recent = 0;
-	u32 unit = 1;
 
-	for (; p < end && p->page < s->end; p++) {
+	for (p = w->samples + first; p->page < s->end; p++) {
 		whole += p->weight;
-		if (damon_sample_in(p, DAMON_RECENT))
+		if (damon_sample_since(p, since))
 			recent += p->weight;
 		unit = max(unit, p->weight);
 	}
@@ -119,8 +137,7 @@ static void damon_span_count(struct damon_span *s, const struct damon_window *w,
 	damon_span_choose_part(s, w);
 }
 
-/* Bring the spans' sums up to date, after the window or the spans changed. */
-void damon_map_count(struct damon_map *map)
+static void damon_map_count(struct damon_map *map)
 {
 	const struct damon_window *w = &map->window;
 	unsigned int i, next = 0;
@@ -129,7 +146,7 @@ void damon_map_count(struct damon_map *map)
 		struct damon_span *s = &map->spans[i];
 
 		/* Memory that is no longer monitored may have left samples. */
-		while (next < w->nr && w->samples[next].page < s->start)
+		while (w->samples[next].page < s->start)
 			next++;
 		damon_span_count(s, w, next);
 		s->depth = 0;
@@ -137,18 +154,16 @@ void damon_map_count(struct damon_map *map)
 	}
 }
 
-bool damon_map_covers(const struct damon_map *map, unsigned long page)
+/*
+ * Is there to be work on @s, of the kind that is done in @turn?  To save time,
+ * spans take turns once the window is full, unless they are new or changing.
+ */
+static bool damon_span_due(const struct damon_map *map,
+			   const struct damon_span *s, unsigned int turn)
 {
-	const struct damon_span *s = map->spans;
-	unsigned int nr = map->nr;
-
-	if (!nr)
-		return false;
-	for (; nr > 1; nr -= nr / 2) {
-		if (s[nr / 2].start <= page)
-			s += nr / 2;
-	}
-	return s->start <= page && page < s->end;
+	return s->depth || s->part == DAMON_RECENT ||
+	       !map->window.batch_us[DAMON_WINDOW_BATCHES - 1] ||
+	       map->window.batch % DAMON_NR_TURNS == turn;
 }
 
 /**
@@ -163,19 +178,20 @@ struct damon_run {
 
 /*
  * The two searches are Kadane's, for the stretch with the largest sum.  Each
- * sample counts its weight << @shift, and each page counts @slope against it.
+ * sample counts its weight * @scale, and each page counts @slope against it.
  */
 static struct damon_run damon_densest_run(const struct damon_span *s,
-					  const struct damon_sample *p,
-					  unsigned int shift, u64 slope)
+					  const struct damon_window *w,
+					  u64 scale, u64 slope)
 {
-	const struct damon_sample *end = p + s->nr;
+	const struct damon_sample *p = w->samples + s->first, *end = p + s->nr;
+	u32 since = damon_window_since(w, s->part);
 	unsigned long start = s->start, prev = start;
 	struct damon_run run = {};
 	s64 sum = 0, best = 0;
 
 	for (; p < end; p++) {
-		if (!damon_sample_in(p, s->part))
+		if (!damon_sample_since(p, since))
 			continue;
 		sum -= (p->page - prev) * slope;
 		prev = p->page;
@@ -183,7 +199,7 @@ static struct damon_run damon_densest_run(const struct damon_span *s,
 			sum = 0;
 			start = prev;
 		}
-		sum += (u64)p->weight << shift;
+		sum += p->weight * scale;
 		if (sum > best) {
 			best = sum;
 			run = (struct damon_run){ start, prev + 1 };
@@ -193,16 +209,17 @@ static struct damon_run damon_densest_run(const struct damon_span *s,
 }
 
 static struct damon_run damon_thinnest_run(const struct damon_span *s,
-					   const struct damon_sample *p,
-					   unsigned int shift, u64 slope)
+					   const struct damon_window *w,
+					   u64 scale, u64 slope)
 {
-	const struct damon_sample *end = p + s->nr;
+	const struct damon_sample *p = w->samples + s->first, *end = p + s->nr;
+	u32 since = damon_window_since(w, s->part);
 	unsigned long start = s->start, prev = start;
 	struct damon_run run = {};
 	s64 sum = 0, best = 0;
 
 	for (; p < end; p++) {
-		if (!damon_sample_in(p, s->part))
+		if (!damon_sample_since(p, since))
 			continue;
 		sum += (p->page - prev) * slope;
 		prev = p->page;
@@ -210,7 +227,7 @@ static struct damon_run damon_thinnest_run(const struct damon_span *s,
 			best = sum;
 			run = (struct damon_run){ start, prev };
 		}
-		sum -= (u64)p->weight << shift;
+		sum -= p->weight * scale;
 		if (sum < 0) {
 			sum = -slope;
 			start = prev + 1;
@@ -222,19 +239,18 @@ static struct damon_run damon_thinnest_run(const struct damon_span *s,
 }
 
 /* What to search for: log2 of a run's density over that of its span. */
-static const s8 damon_searches[] = { 1, -1, 4 };
+static const s8 damon_searches[] = { 2, -1 };
 
 static struct damon_run damon_search(const struct damon_span *s,
 				     const struct damon_window *w, int order)
 {
 	/* The most precision that leaves room for the steepest slope. */
-	unsigned int shift = max(56 - fls64(s->weight[s->part]), 0);
-	u64 slope = div64_ul(s->weight[s->part] << shift, damon_span_pages(s));
-	const struct damon_sample *p = w->samples + s->first;
+	u64 scale = BIT_ULL(max(56 - fls64(s->weight[s->part]), 0));
+	u64 slope = div64_ul(s->weight[s->part] * scale, damon_span_pages(s));
 
 	if (order > 0)
-		return damon_densest_run(s, p, shift, slope << order);
-	return damon_thinnest_run(s, p, shift, slope >> -order);
+		return damon_densest_run(s, w, scale, slope << order);
+	return damon_thinnest_run(s, w, scale, slope >> -order);
 }
 
 /* The index of the first sample of @s at or above @page. */
@@ -259,19 +275,23 @@ static unsigned int damon_run_evidence(struct damon_run run,
 				       const struct damon_span *s,
 				       const struct damon_window *w)
 {
-	unsigned long pages = run.end - run.start;
-	unsigned int i = damon_span_find(s, w, run.start);
+	struct damon_side in, out = damon_side_of(s, s->part, s->unit);
+	u32 since = damon_window_since(w, s->part);
+	const struct damon_sample *p;
 	u64 weight = 0;
 
-	if (run.start >= run.end || pages == damon_span_pages(s))
+	if (run.start >= run.end || run.end - run.start == out.extent)
 		return 0;
-	for (; i < w->nr && w->samples[i].page < run.end; i++) {
-		if (damon_sample_in(&w->samples[i], s->part))
-			weight += w->samples[i].weight;
+	for (p = w->samples + damon_span_find(s, w, run.start);
+	     p->page < run.end; p++) {
+		if (damon_sample_since(p, since))
+			weight += p->weight;
 	}
-	return damon_evidence(weight, pages, s->weight[s->part] - weight,
-			      damon_span_pages(s) - pages, s->unit,
-			      DAMON_LOG_ONE / 2);
+	in = (struct damon_side){ damon_count(weight, s->unit),
+				  run.end - run.start };
+	out.count -= in.count;
+	out.extent -= in.extent;
+	return damon_evidence(in, out, 2);
 }
 
 /* Find a run in @s whose evidence is worth @price, and more than chance. */
@@ -279,16 +299,15 @@ static bool damon_find_run(const struct damon_map *map,
 			   const struct damon_span *s, unsigned int price,
 			   struct damon_run *run)
 {
-	unsigned int i, nr = ARRAY_SIZE(damon_searches);
+	unsigned int i;
 
 	if (s->nr < 2 || damon_span_pages(s) < 2 || !s->weight[s->part])
 		return false;
 	/* The more samples, the more places for chance to make a run. */
 	price = umax(price, DAMON_CUT_BITS + ilog2(s->nr));
 
-	for (i = 0; i < nr; i++) {
-		/* A settled span gets one search in each fit. */
-		if (!s->depth && s->part == DAMON_WHOLE && i != map->nr_fits % nr)
+	for (i = 0; i < ARRAY_SIZE(damon_searches); i++) {
+		if (!damon_span_due(map, s, i))
 			continue;
 		*run = damon_search(s, &map->window, damon_searches[i]);
 		if (damon_run_evidence(*run, s, &map->window) >= price)
@@ -314,8 +333,8 @@ static struct damon_span *damon_push_span(struct damon_span *top,
 }
 
 /* Cut out runs that stand out by @price or more, adding at most @room spans. */
-void damon_map_split(struct damon_map *map, unsigned int room,
-		     unsigned int price)
+static void damon_map_split(struct damon_map *map, unsigned int room,
+			    unsigned int price)
 {
 	struct damon_span *done, *todo, *end;
 	const struct damon_window *w = &map->window;
@@ -344,67 +363,73 @@ void damon_map_split(struct damon_map *map, unsigned int room,
 		todo = damon_push_span(todo, &s, w, s.start, run.start);
 	}
 	map->nr = done - map->spans;
-	map->nr_fits++;
 }
 
 static unsigned int damon_edge_evidence(const struct damon_span *l,
 					const struct damon_span *r,
 					unsigned int part)
 {
-	return damon_evidence(l->weight[part], damon_span_pages(l),
-			      r->weight[part], damon_span_pages(r),
-			      max(l->unit, r->unit), DAMON_LOG_ONE / 4);
+	u32 unit = max(l->unit, r->unit);
+
+	return damon_evidence(damon_side_of(l, part, unit),
+			      damon_side_of(r, part, unit), 3);
 }
 
-static void damon_weigh_edge(const struct damon_map *map,
-			     const struct damon_span *l, struct damon_span *r)
+static void damon_weigh_edge(const struct damon_span *l, struct damon_span *r)
 {
-	if (l->end != r->start || r->end - l->start > map->max_pages) {
-		r->evidence = DAMON_EDGE_FIXED;
-		return;
-	}
 	r->evidence = damon_edge_evidence(l, r, DAMON_WHOLE);
 	if (l->part == DAMON_RECENT || r->part == DAMON_RECENT)
 		r->evidence = max(r->evidence,
 				  damon_edge_evidence(l, r, DAMON_RECENT));
 }
 
-/* Drop each edge that is below @price, and no stronger than the next one. */
-static bool damon_map_merge_once(struct damon_map *map, unsigned int price)
+static bool damon_may_merge(const struct damon_map *map,
+			    const struct damon_span *l,
+			    const struct damon_span *r, unsigned int price)
+{
+	return r->evidence < price && l->end == r->start &&
+	       r->end - l->start <= map->max_pages;
+}
+
+static void damon_span_merge(struct damon_span *l, const struct damon_span *r,
+			     const struct damon_window *w)
+{
+	l->end = r->end;
+	l->weight[DAMON_WHOLE] += r->weight[DAMON_WHOLE];
+	l->weight[DAMON_RECENT] += r->weight[DAMON_RECENT];
+	l->nr += r->nr;
+	l->unit = max(l->unit, r->unit);
+	l->depth = max(l->depth, r->depth);
+	damon_span_choose_part(l, w);
+}
+
+/* One pass of damon_map_merge().  Of two edges in a row, the weaker goes. */
+static bool damon_map_merge_once(struct damon_map *map, unsigned int price,
+				 unsigned int nr)
 {
 	struct damon_span *l = map->spans, *r, *end = l + map->nr;
 
 	for (r = l + 1; r < end; r++) {
-		if (r->evidence >= price ||
-		    (r + 1 < end && r[1].evidence < r->evidence)) {
-			*++l = *r;
+		if (!damon_may_merge(map, l, r, price) || map->nr <= nr ||
+		    (r + 1 < end && damon_may_merge(map, r, r + 1, r->evidence))) {
+			if (++l != r)
+				*l = *r;
 			continue;
 		}
-		l->end = r->end;
-		l->weight[DAMON_WHOLE] += r->weight[DAMON_WHOLE];
-		l->weight[DAMON_RECENT] += r->weight[DAMON_RECENT];
-		l->nr += r->nr;
-		l->unit = max(l->unit, r->unit);
-		damon_span_choose_part(l, &map->window);
+		damon_span_merge(l, r, &map->window);
+		map->nr--;
 		if (l > map->spans)
-			damon_weigh_edge(map, l - 1, l);
+			damon_weigh_edge(l - 1, l);
 		if (r + 1 < end)
-			damon_weigh_edge(map, l, r + 1);
+			damon_weigh_edge(l, r + 1);
 	}
-	map->nr = l + 1 - map->spans;
 	return l + 1 < end;
 }
 
-/* Drop the edges whose evidence is weak, or below @price. */
-void damon_map_merge(struct damon_map *map, unsigned int price)
+/* Drop edges whose evidence is below @price, until @nr spans are left. */
+void damon_map_merge(struct damon_map *map, unsigned int price, unsigned int nr)
 {
-	unsigned int i;
-
-	if (!map->nr)
-		return;
-	for (i = 1; i < map->nr; i++)
-		damon_weigh_edge(map, &map->spans[i - 1], &map->spans[i]);
-	while (damon_map_merge_once(map, max(price, DAMON_KEEP_BITS)))
+	while (map->nr > nr && damon_map_merge_once(map, price, nr))
 		;
 }
 
@@ -424,57 +449,59 @@ struct damon_edge {
 	s64 score;
 };
 
-#define DAMON_SCORE_ONE	BIT_ULL(DAMON_LOG_SHIFT + DAMON_COUNT_SHIFT)
-
-/* The samples that @pages more pages of @s should hold. */
-static s64 damon_expected(const struct damon_span *s, const struct damon_edge *e,
-			  unsigned long pages)
-{
-	return mul_u64_u64_div_u64(damon_count(s->weight[e->part], e->unit),
-				   pages, damon_span_pages(s));
-}
-
 /* Try ever rounder places, at which @to would have taken pages of @from. */
 static void damon_try_edges(const struct damon_map *map, struct damon_edge *e,
 			    const struct damon_span *to,
-			    const struct damon_span *from, s64 log_ratio)
+			    const struct damon_span *from, int log_ratio)
 {
 	const struct damon_sample *p = map->window.samples + from->first;
+	struct damon_side side_to = damon_side_of(to, e->part, e->unit);
+	struct damon_side side_from = damon_side_of(from, e->part, e->unit);
+	u32 since = damon_window_since(&map->window, e->part);
 	bool up = to < from;
 	unsigned long edge = up ? to->end : to->start, at = edge, step = e->step;
 	unsigned int nr = 0;
 	u64 taken = 0;
 
-	for (;;) {
+	for (;; step = BIT(__ffs(at))) {
 		unsigned long pages;
-		s64 score;
+		s64 score, missing;
 
 		at = up ? round_up(at + 1, step) : round_down(at - 1, step);
 		pages = abs_diff(at, edge);
 		if (at <= from->start || at >= from->end ||
-		    pages > 4 * damon_span_pages(to) ||
-		    damon_span_pages(to) + pages > map->max_pages)
+		    pages / 4 > side_to.extent ||
+		    side_to.extent + pages > map->max_pages)
 			return;
 		for (; nr < from->nr; nr++) {
 			const struct damon_sample *s = &p[up ? nr : from->nr - 1 - nr];
 
 			if ((s->page < at) != up)
 				break;
-			if (damon_sample_in(s, e->part))
+			if (damon_sample_since(s, since))
 				taken += s->weight;
 		}
-		score = damon_count(taken, e->unit) * log_ratio -
-			(damon_expected(to, e, pages) -
-			 damon_expected(from, e, pages)) * DAMON_LOG2_E;
-		if (score < -DAMON_GIVE_UP_BITS * (s64)DAMON_SCORE_ONE)
+		/* Each sample that is expected costs log2(e) bits. */
+		missing = damon_expected(side_to, pages) -
+			  damon_expected(side_from, pages);
+		score = damon_score(damon_count(taken, e->unit), log_ratio) -
+			(missing * 369 >> 8);
+		if (score < -DAMON_GIVE_UP_BITS * DAMON_COUNT_ONE)
 			return;
-		score += __ffs(at) * DAMON_SCORE_ONE;
+		score += __ffs(at) * DAMON_COUNT_ONE;
 		if (score > e->score) {
 			e->score = score;
 			e->best = at;
 		}
-		step = BIT(__ffs(at));
 	}
+}
+
+/* A span is taken to have at least half a sample. */
+static int damon_log_density(const struct damon_span *s,
+			     const struct damon_edge *e)
+{
+	return damon_log2(max_t(u64, 2 * s->weight[e->part], e->unit)) -
+	       damon_log2(damon_span_pages(s));
 }
 
 /*
@@ -489,18 +516,18 @@ static void damon_move_edge(struct damon_map *map, struct damon_span *l,
 		.part = max(l->part, r->part),
 		.unit = max(l->unit, r->unit),
 		.best = r->start,
-		.score = __ffs(r->start) * DAMON_SCORE_ONE,
+		.score = __ffs(r->start) * DAMON_COUNT_ONE,
 	};
-	u64 floor = e.unit / 2;
 	const struct damon_span *dense;
-	s64 log_ratio;
+	int log_ratio;
 
-	if (damon_edge_evidence(l, r, e.part) < DAMON_KEEP_BITS)
+	if ((e.part == DAMON_WHOLE ? r->evidence :
+	     damon_edge_evidence(l, r, e.part)) < DAMON_KEEP_BITS)
 		return;
-	log_ratio = damon_log_density(l->weight[e.part] ?: floor, damon_span_pages(l)) -
-		    damon_log_density(r->weight[e.part] ?: floor, damon_span_pages(r));
+	log_ratio = damon_log_density(l, &e) - damon_log_density(r, &e);
 	dense = log_ratio > 0 ? l : r;
-	e.step = rounddown_pow_of_two(damon_span_pages(dense) / (2 * dense->nr + 1) + 1);
+	e.step = damon_span_pages(dense) / (2 * dense->nr + 1);
+	e.step = rounddown_pow_of_two(e.step + 1);
 
 	damon_try_edges(map, &e, l, r, log_ratio);
 	damon_try_edges(map, &e, r, l, -log_ratio);
@@ -512,12 +539,24 @@ static void damon_move_edge(struct damon_map *map, struct damon_span *l,
 	damon_span_count(r, &map->window, l->first + l->nr);
 }
 
-void damon_map_move_edges(struct damon_map *map)
+/*
+ * Fit the spans to the window, which has slid.  Add at most @room spans, and
+ * only for evidence of @price or more.
+ */
+void damon_map_fit(struct damon_map *map, unsigned int room, unsigned int price)
 {
-	unsigned int i;
+	struct damon_span *s;
 
-	for (i = 1; i < map->nr; i++) {
-		if (map->spans[i - 1].end == map->spans[i].start)
-			damon_move_edge(map, &map->spans[i - 1], &map->spans[i]);
+	damon_map_count(map);
+	damon_map_split(map, room, price);
+	for (s = map->spans + 1; s < map->spans + map->nr; s++)
+		damon_weigh_edge(s - 1, s);
+	damon_map_merge(map, DAMON_KEEP_BITS, 1);
+
+	for (s = map->spans + 1; s < map->spans + map->nr; s++) {
+		if (s[-1].end == s->start &&
+		    (damon_span_due(map, s - 1, DAMON_EDGE_TURN) ||
+		     damon_span_due(map, s, DAMON_EDGE_TURN)))
+			damon_move_edge(map, s - 1, s);
 	}
 }

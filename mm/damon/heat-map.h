@@ -12,9 +12,6 @@
 #define DAMON_LOG_SHIFT		24
 #define DAMON_LOG_ONE		(1 << DAMON_LOG_SHIFT)
 
-/* The evidence of an edge that must stay. */
-#define DAMON_EDGE_FIXED	UINT_MAX
-
 /**
  * struct damon_span - Pages that the samples cannot tell apart.
  * @start:	The first page.
@@ -24,6 +21,7 @@
  * @nr:		The number of its samples.
  * @unit:	The weight of the heaviest of them.
  * @evidence:	For the edge at @start, in bits.
+ * @level:	For the map's user.
  * @part:	The part of the window that tells its present density.
  * @depth:	The number of cuts in a row that made it, in this fit.
  */
@@ -35,6 +33,7 @@ struct damon_span {
 	unsigned int nr;
 	u32 unit;
 	unsigned int evidence;
+	unsigned int level;
 	u8 part;
 	u8 depth;
 };
@@ -46,7 +45,6 @@ struct damon_span {
  * @nr:		The number of @spans.
  * @size:	The capacity of @spans.
  * @max_pages:	No span may grow beyond this.
- * @nr_fits:	Calls of damon_map_split(), to take its searches in turn.
  */
 struct damon_map {
 	struct damon_window window;
@@ -54,7 +52,6 @@ struct damon_map {
 	unsigned int nr;
 	unsigned int size;
 	unsigned long max_pages;
-	unsigned int nr_fits;
 };
 
 static inline unsigned long damon_span_pages(const struct damon_span *s)
@@ -63,11 +60,7 @@ static inline unsigned long damon_span_pages(const struct damon_span *s)
 }
 
 int damon_log2(u64 x);
-bool damon_map_covers(const struct damon_map *map, unsigned long page);
-void damon_map_count(struct damon_map *map);
-void damon_map_split(struct damon_map *map, unsigned int room,
-		     unsigned int price);
-void damon_map_merge(struct damon_map *map, unsigned int price);
-void damon_map_move_edges(struct damon_map *map);
+void damon_map_fit(struct damon_map *map, unsigned int room, unsigned int price);
+void damon_map_merge(struct damon_map *map, unsigned int price, unsigned int nr);
 
 #endif	/* _DAMON_HEAT_MAP_H */

@@ -6,6 +6,7 @@
  * drops the oldest batch.
  */
 
+#include <kunit/static_stub.h>
 #include <linux/overflow.h>
 #include <linux/slab.h>
 
@@ -30,6 +31,8 @@ void *damon_fit_array(void *array, unsigned int *size, unsigned int nr_used,
 	unsigned int new_size = nr_needed + nr_needed / 4;
 	void *new;
 
+	KUNIT_STATIC_STUB_REDIRECT(damon_fit_array, array, size, nr_used,
+				   nr_needed, elem_size);
 	if (*size >= nr_needed && *size / 2 < nr_needed)
 		return array;
 	new = kvmalloc_array(new_size, elem_size, GFP_KERNEL | __GFP_NOWARN);
@@ -94,7 +97,7 @@ void damon_window_add(struct damon_window *w, struct damon_ctx *ctx,
 	}
 	if (w->nr_open == w->open_size)
 		damon_window_fold(w, ctx);
-	w->open[w->nr_open++] = (struct damon_sample){ page, weight };
+	w->open[w->nr_open++] = (struct damon_sample){ page, weight, w->batch };
 	w->nr_owed = BIT(w->nr_folds) - 1;
 }
 
@@ -142,6 +145,7 @@ static unsigned int damon_window_slide_time(struct damon_window *w)
 		sizeof(w->batch_us) - sizeof(*w->batch_us));
 	w->batch_us[0] = w->open_us;
 	w->open_us = 0;
+	w->batch++;
 
 	for (i = 0; i < DAMON_WINDOW_BATCHES; i++) {
 		if (i >= DAMON_WINDOW_RECENT && sum >= DAMON_WINDOW_MAX_US)
@@ -156,34 +160,31 @@ static unsigned int damon_window_slide_time(struct damon_window *w)
 	return i;
 }
 
-static void damon_window_expire(struct damon_window *w, unsigned int nr_batches)
+/* Merge the open batch in, and keep only the latest @nr_batches. */
+static void damon_window_merge(struct damon_window *w, unsigned int nr_batches)
 {
-	struct damon_sample *s, *to = w->samples, *end = to + w->nr;
+	struct damon_sample *new = w->open, *new_end = new + w->nr_open;
+	struct damon_sample *to = w->samples, *old, *old_end;
+	u32 oldest = w->batch - nr_batches;
 
-	for (s = w->samples; s < end; s++) {
-		*to = *s;
-		if (++to->age < nr_batches)
-			to++;
+	damon_sort_samples(new, to + w->nr, w->nr_open);
+	old = memmove(to + w->nr_open, to, w->nr * sizeof(*to));
+	old_end = old + w->nr;
+	/* The spare element stops the inner loop. */
+	old_end->page = ULONG_MAX;
+
+	for (;; *to++ = *new++) {
+		unsigned long page = new < new_end ? new->page : ULONG_MAX;
+
+		for (; old->page < page; old++) {
+			if (damon_sample_since(old, oldest))
+				*to++ = *old;
+		}
+		if (new == new_end)
+			break;
 	}
+	to->page = ULONG_MAX;
 	w->nr = to - w->samples;
-}
-
-/* Merge from the top down, which needs no second array. */
-static void damon_window_merge_open(struct damon_window *w)
-{
-	struct damon_sample *first = w->samples, *old = first + w->nr;
-	struct damon_sample *to = old + w->nr_open;
-	unsigned int i = w->nr_open;
-
-	damon_sort_samples(w->open, old, w->nr_open);
-	while (i--) {
-		struct damon_sample new = w->open[i];
-
-		while (old > first && old[-1].page > new.page)
-			*--to = *--old;
-		*--to = new;
-	}
-	w->nr += w->nr_open;
 	w->nr_open = 0;
 	w->nr_folds = 0;
 	w->nr_owed = 0;
@@ -199,8 +200,7 @@ int damon_window_slide(struct damon_window *w)
 	if (!samples)
 		return -ENOMEM;
 	w->samples = samples;
-	damon_window_expire(w, damon_window_slide_time(w));
-	damon_window_merge_open(w);
+	damon_window_merge(w, damon_window_slide_time(w));
 	return 0;
 }
 

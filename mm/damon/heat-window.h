@@ -22,17 +22,18 @@ enum damon_window_part {
  * struct damon_sample - An access sample.
  * @page:	Its address, in units of &damon_ctx->min_region_sz.
  * @weight:	The number of events that it stands for.  Never zero.
- * @age:	The number of batches that were closed after its own.
+ * @batch:	The serial number of its batch.
  */
 struct damon_sample {
 	unsigned long page;
 	u32 weight;
-	u32 age;
+	u32 batch;
 };
 
 /**
  * struct damon_window - The latest samples of one target.  Starts zeroed.
- * @samples:	The samples of the closed batches, sorted by page.
+ * @samples:	The samples of the closed batches, sorted by page.  One more
+ *		element, at page ULONG_MAX, ends every scan.
  * @nr:		The number of @samples.
  * @size:	The capacity of @samples.
  * @open:	The samples of the open batch, in order of arrival.
@@ -40,6 +41,7 @@ struct damon_sample {
  * @open_size:	The capacity of @open.
  * @nr_folds:	How often @open was halved.  An entry holds 2^@nr_folds samples.
  * @nr_owed:	The number of samples that the last of @open has yet to take.
+ * @batch:	The serial number of the open batch.
  * @open_us:	The length of the open batch.  The user advances it.
  * @batch_us:	The lengths of the closed batches, newest first.
  * @part_us:	The lengths of the whole window and of its recent part.
@@ -53,10 +55,24 @@ struct damon_window {
 	unsigned int open_size;
 	unsigned int nr_folds;
 	unsigned int nr_owed;
+	u32 batch;
 	u64 open_us;
 	u64 batch_us[DAMON_WINDOW_BATCHES];
 	u64 part_us[NR_DAMON_WINDOW_PARTS];
 };
+
+static inline bool damon_sample_since(const struct damon_sample *s, u32 batch)
+{
+	return (s32)(s->batch - batch) >= 0;
+}
+
+/* The first batch of a part of the window. */
+static inline u32 damon_window_since(const struct damon_window *w,
+				     enum damon_window_part part)
+{
+	return w->batch - (part == DAMON_RECENT ? DAMON_WINDOW_RECENT :
+						  DAMON_WINDOW_BATCHES);
+}
 
 void *damon_fit_array(void *array, unsigned int *size, unsigned int nr_used,
 		      unsigned int nr_needed, size_t elem_size);

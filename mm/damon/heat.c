@@ -23,6 +23,9 @@
 #define DAMON_BATCH_TOTAL_MAX	65536
 #define DAMON_BATCH_MIN		64
 
+/* More evidence, in bits, than a window can give for an edge. */
+#define DAMON_MAX_PRICE		SZ_16M
+
 /* The scale has this many levels, and one event per 4 KiB is at this one. */
 #define DAMON_NR_LEVELS		20
 #define DAMON_LEVEL_OF_ONE	7
@@ -38,6 +41,7 @@
  * @open_size:	The capacity of all open batches.
  * @price:	The evidence that an edge needs while regions are scarce.
  * @last:	The time of the last aggregation, or zero.
+ * @sample_interval: The sampling interval of the last aggregation.
  * @lost:	A sample was lost for want of memory in this aggregation.
  */
 struct damon_heat {
@@ -46,6 +50,7 @@ struct damon_heat {
 	unsigned int open_size;
 	unsigned int price;
 	ktime_t last;
+	unsigned long sample_interval;
 	bool lost;
 };
 
@@ -55,18 +60,24 @@ struct damon_heat {
  * @heat:	The context's accounting.
  * @target:	The target.
  * @list:	The entry in &damon_heat->targets.
+ * @ranges:	The monitored pages: the regions, with neighbours joined.
+ * @nr_ranges:	The number of @ranges.
  * @shift:	log2 of the size of a page of @map.
- * @synced:	@map covers the same memory as the regions.
- * @refit:	The spans were replaced, and say nothing until the next fit.
+ * @synced:	@map and @ranges cover the same memory as the regions.
+ * @refit:	The spans are new or out of date, and say nothing until a fit.
+ * @rated:	The spans' levels are up to date.
  */
 struct damon_heat_target {
 	struct damon_map map;
 	struct damon_heat *heat;
 	struct damon_target *target;
 	struct list_head list;
+	struct damon_addr_range *ranges;
+	unsigned int nr_ranges;
 	unsigned int shift;
 	bool synced;
 	bool refit;
+	bool rated;
 };
 
 #define damon_for_each_heat_target(ht, heat) \
@@ -102,6 +113,7 @@ void damon_heat_free_target(struct damon_target *t)
 	list_del(&ht->list);
 	damon_window_destroy(&ht->map.window);
 	kvfree(ht->map.spans);
+	kvfree(ht->ranges);
 	kfree(ht);
 	t->heat = NULL;
 }
@@ -227,42 +239,61 @@ static bool damon_heat_map_fits(struct damon_heat_target *ht)
 	return s == end;
 }
 
-/* If the spans no longer fit, start again from the regions' boundaries. */
-static int damon_heat_sync(struct damon_heat_target *ht)
+/* Start the spans again from the regions' boundaries. */
+static int damon_heat_seed(struct damon_heat_target *ht)
 {
+	unsigned int nr = damon_nr_regions(ht->target) + 1;
+	struct damon_addr_range *ranges;
 	struct damon_map *map = &ht->map;
 	struct damon_region *r;
 	struct damon_span *s;
 
-	ht->synced = damon_heat_map_fits(ht);
-	if (ht->synced)
-		return 0;
-	s = damon_fit_array(map->spans, &map->size, 0,
-			    damon_nr_regions(ht->target) + 1, sizeof(*s));
+	ht->refit = true;
+	map->nr = 0;
+	ht->nr_ranges = 0;
+	s = damon_fit_array(map->spans, &map->size, 0, nr, sizeof(*s));
 	if (!s)
 		return -ENOMEM;
 	map->spans = s;
+	ranges = kvmalloc_objs(*ranges, nr, GFP_KERNEL | __GFP_NOWARN);
+	if (!ranges)
+		return -ENOMEM;
+	kvfree(ht->ranges);
+	ht->ranges = ranges;
+
 	damon_for_each_region(r, ht->target) {
-		*s = (struct damon_span){
-			.start = r->ar.start >> ht->shift,
-			.end = r->ar.end >> ht->shift,
-		};
-		if (damon_span_pages(s))
-			s++;
+		s->start = r->ar.start >> ht->shift;
+		s->end = r->ar.end >> ht->shift;
+		if (s->start == s->end)
+			continue;
+		if (!map->nr++ || s[-1].end != s->start)
+			ranges[ht->nr_ranges++].start = s->start;
+		ranges[ht->nr_ranges - 1].end = s++->end;
 	}
-	map->nr = s - map->spans;
-	ht->synced = true;
-	ht->refit = true;
 	return 0;
 }
 
-/* The accounting of @t, in step with its regions.  NULL if out of memory. */
+/* Return the accounting of @t, in step with its regions, or NULL. */
 static struct damon_heat_target *damon_heat_of(struct damon_ctx *ctx,
 					       struct damon_target *t)
 {
 	struct damon_heat_target *ht = t->heat ?: damon_heat_new_target(ctx, t);
 
-	return ht && (ht->synced || !damon_heat_sync(ht)) ? ht : NULL;
+	if (ht && !ht->synced)
+		ht->synced = damon_heat_map_fits(ht) || !damon_heat_seed(ht);
+	return ht && ht->synced ? ht : NULL;
+}
+
+static bool damon_heat_covers(struct damon_heat_target *ht, unsigned long page)
+{
+	const struct damon_addr_range *range = ht->ranges;
+	unsigned int nr;
+
+	for (nr = ht->nr_ranges; nr > 1; nr -= nr / 2) {
+		if (range[nr / 2].start <= page)
+			range += nr / 2;
+	}
+	return nr && range->start <= page && page < range->end;
 }
 
 /**
@@ -277,26 +308,30 @@ static struct damon_heat_target *damon_heat_of(struct damon_ctx *ctx,
 bool damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
 		    unsigned long addr, u32 period)
 {
-	struct damon_heat_target *ht = damon_heat_of(ctx, t);
+	struct damon_heat_target *ht = t->heat;
 	struct damon_window *w;
 
+	if (unlikely(!ht || !ht->synced))
+		ht = damon_heat_of(ctx, t);
 	if (!ht) {
 		ctx->heat->lost = true;
 		return false;
 	}
-	if (!damon_map_covers(&ht->map, addr >> ht->shift))
+	if (!damon_heat_covers(ht, addr >> ht->shift))
 		return false;
 
 	/* A batch that cannot grow is thinned instead. */
 	w = &ht->map.window;
-	if (w->nr_open == w->open_size && !w->nr_owed) {
-		unsigned int size = w->open_size + w->open_size / 4 * 2;
-
-		if (damon_heat_may_hold(ctx, ht, size))
-			damon_heat_resize_open(ht, size);
-	}
+	if (w->nr_open == w->open_size && !w->nr_owed &&
+	    damon_heat_may_hold(ctx, ht, 2 * w->open_size))
+		damon_heat_resize_open(ht, 2 * w->open_size);
 	damon_window_add(w, ctx, addr >> ht->shift, period ?: 1);
 	return true;
+}
+
+static bool damon_heat_usable(struct damon_heat_target *ht)
+{
+	return ht && ht->synced && !ht->refit && ht->map.nr;
 }
 
 static unsigned long damon_heat_nr_spans(struct damon_heat *heat)
@@ -317,74 +352,78 @@ static unsigned int damon_heat_price(struct damon_heat_target *ht,
 }
 
 /*
- * How many spans there may be during a fit.  Going over @limit lets better
- * edges replace worse ones, if merging is sure to get back under it.  Merging
- * can leave one span for each range, and two for each of min_nr_regions.
+ * The spans that a target may add beyond @limit.  This lets better edges replace
+ * worse ones, but merging must be sure to get back under the limit.  It can
+ * leave one span for each range, and two for each of min_nr_regions.
  */
-static unsigned long damon_heat_fit_limit(struct damon_ctx *ctx,
+static unsigned long damon_heat_overdraft(struct damon_ctx *ctx,
 					  unsigned long limit)
 {
-	unsigned long i, worst = 2 * ctx->attrs.min_nr_regions;
+	unsigned long worst = 2 * ctx->attrs.min_nr_regions;
 	struct damon_heat_target *ht;
 
-	damon_for_each_heat_target(ht, ctx->heat) {
-		struct damon_span *s = ht->map.spans;
-
-		for (i = 0; i < ht->map.nr; i++)
-			worst += !i || s[i - 1].end != s[i].start;
-	}
-	return worst <= limit ? limit + limit / 2 : limit;
+	damon_for_each_heat_target(ht, ctx->heat)
+		worst += ht->nr_ranges;
+	return worst <= limit ? limit / 2 / (ctx->heat->nr_targets ?: 1) + 2 : 0;
 }
 
 /* Slide the window of @ht, and fit its spans to it. */
 static void damon_heat_fit(struct damon_ctx *ctx, struct damon_heat_target *ht,
-			   unsigned long room, unsigned int price)
+			   unsigned int room, unsigned int price)
 {
 	struct damon_window *w = &ht->map.window;
-	unsigned int nr_open = w->nr_open, half = w->open_size / 4 * 2;
+	bool oversized = w->nr_open < w->open_size / 4 ||
+			 !damon_heat_may_hold(ctx, ht, w->open_size);
 
+	ht->refit = true;
 	if (damon_window_slide(w))
 		return;
-	if (half >= DAMON_BATCH_MIN &&
-	    (nr_open < half / 2 || !damon_heat_may_hold(ctx, ht, w->open_size)))
-		damon_heat_resize_open(ht, half);
+	if (oversized && w->open_size > DAMON_BATCH_MIN)
+		damon_heat_resize_open(ht, w->open_size / 2);
 
-	damon_map_count(&ht->map);
-	damon_map_split(&ht->map, min(room, UINT_MAX), price + price / 4);
-	damon_map_merge(&ht->map, price);
-	damon_map_move_edges(&ht->map);
+	/* A new edge must outbid the old ones, or they would take turns. */
+	damon_map_fit(&ht->map, room, price + price / 4);
+	ht->rated = false;
 	ht->refit = false;
 }
 
 /* Raise the price of an edge until there are at most @limit spans. */
 static void damon_heat_limit_spans(struct damon_heat *heat, unsigned long limit)
 {
+	unsigned long nr = damon_heat_nr_spans(heat);
 	struct damon_heat_target *ht;
-	unsigned int price;
 
-	while (damon_heat_nr_spans(heat) > limit && heat->price < SZ_16M) {
-		heat->price += max(heat->price / 8, 2);
+	while (nr > limit) {
+		/* In the end, even those within their share must pay. */
+		bool last = heat->price >= DAMON_MAX_PRICE;
+
 		damon_for_each_heat_target(ht, heat) {
-			/* In the end, even those within their share must pay. */
-			price = heat->price < SZ_8M ?
-				damon_heat_price(ht, limit) : heat->price;
-			if (price && ht->synced && !ht->refit)
-				damon_map_merge(&ht->map, price);
+			unsigned int price = last ? UINT_MAX : damon_heat_price(ht, limit);
+
+			if (!price || nr <= limit || !damon_heat_usable(ht))
+				continue;
+			nr -= ht->map.nr;
+			damon_map_merge(&ht->map, price, nr < limit ? limit - nr : 1);
+			nr += ht->map.nr;
+			ht->rated = false;
 		}
+		if (last || nr <= limit)
+			break;
+		heat->price += max(heat->price / 8, 2);
 	}
 }
 
 static void damon_heat_fit_all(struct damon_ctx *ctx, unsigned long limit)
 {
-	unsigned long fit_limit = damon_heat_fit_limit(ctx, limit);
+	unsigned long overdraft = damon_heat_overdraft(ctx, limit);
 	unsigned long nr = damon_heat_nr_spans(ctx->heat);
 	struct damon_heat *heat = ctx->heat;
 	struct damon_heat_target *ht;
 
-	if (nr < limit - limit / 8)
-		heat->price -= DIV_ROUND_UP(heat->price, 16);
+	if (nr < limit)
+		heat->price -= DIV_ROUND_UP(heat->price, nr < limit / 2 ? 2 : 16);
 	damon_for_each_heat_target(ht, heat) {
-		unsigned long room = fit_limit - min(nr, fit_limit);
+		unsigned long room = limit - min(nr, limit) + overdraft;
 
 		if (!ht->synced ||
 		    (!ht->refit && !damon_window_due(&ht->map.window)))
@@ -397,14 +436,12 @@ static void damon_heat_fit_all(struct damon_ctx *ctx, unsigned long limit)
 }
 
 /*
- * The nr_accesses of a span: a logarithm of its events per 4 KiB and sampling
- * interval.  A level is a factor of two above one event, and of four below.
+ * The level of a span is a logarithm of its events per 4 KiB and sampling
+ * interval: one up for a factor of two above one event, and of four below.
+ * Zero is for untouched memory only.  @offset is the part that spans share.
  */
-static unsigned int damon_heat_nr_accesses(struct damon_ctx *ctx,
-					   struct damon_heat_target *ht,
-					   const struct damon_span *s)
+static unsigned int damon_heat_level(const struct damon_span *s, s64 offset)
 {
-	unsigned int max_nr = damon_nr_samples_per_aggr(&ctx->attrs);
 	s64 level;
 
 	if (!s->nr || (s->nr <= DAMON_MAX_STRAYS &&
@@ -413,16 +450,33 @@ static unsigned int damon_heat_nr_accesses(struct damon_ctx *ctx,
 	if (!s->weight[s->part])
 		return 1;
 
-	level = (s64)damon_log2(s->weight[s->part]) -
-		damon_log2(ht->map.window.part_us[s->part]) +
-		damon_log2(ctx->attrs.sample_interval) -
-		damon_log2(damon_span_pages(s) << ht->shift) -
-		damon_log2(ctx->addr_unit) + ilog2(SZ_4K) * DAMON_LOG_ONE;
+	level = offset + damon_log2(s->weight[s->part]) -
+		damon_log2(damon_span_pages(s));
 	if (level < 0)
 		level /= 2;
-	level = clamp(level + DAMON_LEVEL_OF_ONE * DAMON_LOG_ONE, 0,
-		      DAMON_NR_LEVELS * DAMON_LOG_ONE);
-	return div_u64(level * max_nr, DAMON_NR_LEVELS * DAMON_LOG_ONE) ?: 1;
+	return clamp(level + DAMON_LEVEL_OF_ONE * DAMON_LOG_ONE, 1,
+		     DAMON_NR_LEVELS * DAMON_LOG_ONE);
+}
+
+static void damon_heat_rate(struct damon_ctx *ctx, struct damon_heat_target *ht)
+{
+	s64 offset[NR_DAMON_WINDOW_PARTS];
+	struct damon_span *s;
+	int i;
+
+	for (i = 0; i < NR_DAMON_WINDOW_PARTS; i++)
+		offset[i] = (s64)damon_log2(ctx->attrs.sample_interval) -
+			    damon_log2(ht->map.window.part_us[i]) +
+			    damon_log2(SZ_4K) - damon_log2(ctx->min_region_sz) -
+			    damon_log2(ctx->addr_unit);
+	for (s = ht->map.spans; s < ht->map.spans + ht->map.nr; s++)
+		s->level = damon_heat_level(s, offset[s->part]);
+	ht->rated = true;
+}
+
+static unsigned int damon_level_to_nr(unsigned int level, unsigned int max_nr)
+{
+	return div_u64((u64)level * max_nr, DAMON_NR_LEVELS * DAMON_LOG_ONE) ?: !!level;
 }
 
 /* Set the result of @r.  It ages by the rule of the page table check. */
@@ -435,6 +489,8 @@ static void damon_heat_set(struct damon_region *r, unsigned int nr_accesses,
 		r->age = 0;
 	else
 		r->age++;
+	/* For damon_nr_accesses_mvsum(). */
+	r->last_nr_accesses = r->nr_accesses;
 }
 
 /* Without a map, nothing is known to be cold, nor to have stayed the same. */
@@ -444,36 +500,40 @@ static void damon_heat_hold(struct damon_target *t)
 
 	damon_for_each_region(r, t) {
 		r->nr_accesses = max3(r->nr_accesses, r->last_nr_accesses, 1);
+		r->last_nr_accesses = r->nr_accesses;
 		r->age = 0;
 	}
 }
 
 /* Split the regions at the edges of the spans, and give them their heat. */
 static void damon_heat_split_regions(struct damon_ctx *ctx,
-				     struct damon_heat_target *ht)
+				     struct damon_heat_target *ht, bool checked)
 {
-	unsigned int max_diff = damon_nr_samples_per_aggr(&ctx->attrs) / 10;
+	unsigned int max_nr = damon_nr_samples_per_aggr(&ctx->attrs);
+	/* Chance moves a level by one, and the page table check's count by more. */
+	unsigned int max_diff = DIV_ROUND_UP(max_nr, DAMON_NR_LEVELS) << checked;
 	struct damon_span *s = ht->map.spans, *last = s + ht->map.nr - 1;
-	unsigned int of_span = damon_heat_nr_accesses(ctx, ht, s);
 	struct damon_region *r;
 
+	if (!ht->rated)
+		damon_heat_rate(ctx, ht);
 	damon_for_each_region(r, ht->target) {
-		unsigned int nr_accesses = 0;
+		unsigned int level = 0;
 
 		/* A region that cannot be split is as hot as its hottest span. */
 		for (;;) {
 			unsigned long end = s->end << ht->shift;
 
 			if (end > r->ar.start)
-				nr_accesses = max(nr_accesses, of_span);
+				level = max(level, s->level);
 			if (s == last || s->end >= r->ar.end >> ht->shift)
 				break;
 			if (end >= r->ar.start + ctx->min_region_sz &&
 			    !damon_split_region_at(ht->target, r, end - r->ar.start))
 				break;
-			of_span = damon_heat_nr_accesses(ctx, ht, ++s);
+			s++;
 		}
-		damon_heat_set(r, nr_accesses, max_diff);
+		damon_heat_set(r, damon_level_to_nr(level, max_nr), max_diff);
 	}
 }
 
@@ -490,6 +550,7 @@ static void damon_heat_merge_two(struct damon_target *t, struct damon_region *l,
 	damon_merge_two_regions(t, l, r);
 	/* The average overflows for huge regions on 32-bit machines. */
 	l->nr_accesses = max(l->nr_accesses, least);
+	l->last_nr_accesses = l->nr_accesses;
 }
 
 /* Merge regions of one span whose nr_accesses are within @max_diff. */
@@ -512,11 +573,6 @@ static void damon_heat_merge_regions(struct damon_heat_target *ht,
 	}
 }
 
-static bool damon_heat_usable(struct damon_heat_target *ht)
-{
-	return ht && ht->synced && !ht->refit && ht->map.nr;
-}
-
 /* Only the page table check makes regions of one span differ. */
 static void damon_heat_limit_regions(struct damon_ctx *ctx)
 {
@@ -528,7 +584,8 @@ static void damon_heat_limit_regions(struct damon_ctx *ctx)
 		unsigned long nr = 0;
 
 		damon_for_each_target(t, ctx) {
-			if (damon_heat_usable(t->heat))
+			if (damon_heat_usable(t->heat) &&
+			    damon_nr_regions(t) > t->heat->map.nr)
 				damon_heat_merge_regions(t->heat, min(max_diff, max_nr));
 			nr += damon_nr_regions(t);
 		}
@@ -544,7 +601,6 @@ void __damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 	unsigned long limit = min(ctx->attrs.max_nr_regions, INT_MAX);
 	struct damon_heat_target *ht;
 	struct damon_target *t;
-	struct damon_region *r;
 
 	damon_for_each_target(t, ctx) {
 		ht = t->heat ?: damon_heat_new_target(ctx, t);
@@ -552,8 +608,12 @@ void __damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 			continue;
 		ht->map.window.open_us += elapsed_us;
 		ht->map.max_pages = sz_limit >> ht->shift;
-		damon_heat_sync(ht);
+		ht->rated &= ctx->heat->sample_interval == ctx->attrs.sample_interval;
+		ht->synced = false;
+		damon_heat_of(ctx, t);
 	}
+	ctx->heat->sample_interval = ctx->attrs.sample_interval;
+
 	/* The page table check needs regions of its own to search with. */
 	if (checked && ctx->attrs.min_nr_regions < limit / 4)
 		limit /= 2;
@@ -561,18 +621,12 @@ void __damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 
 	damon_for_each_target(t, ctx) {
 		if (damon_heat_usable(t->heat) && !ctx->heat->lost)
-			damon_heat_split_regions(ctx, t->heat);
+			damon_heat_split_regions(ctx, t->heat, checked);
 		else
 			damon_heat_hold(t);
 	}
 	damon_heat_limit_regions(ctx);
 	ctx->heat->lost = false;
-
-	/* For damon_nr_accesses_mvsum(). */
-	damon_for_each_target(t, ctx) {
-		damon_for_each_region(r, t)
-			r->last_nr_accesses = r->nr_accesses;
-	}
 }
 
 /**
