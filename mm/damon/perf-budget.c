@@ -60,17 +60,20 @@ static void damon_perf_usage(struct damon_ctx *ctx, struct damon_perf_usage *usa
 	struct damon_perf_event *event;
 	int cpu;
 
-	usage->now_ns = ktime_get_ns();
-	usage->cpu_ns = task_sched_runtime(current);
-	usage->nr_interrupts = 0;
-
+	*usage = (struct damon_perf_usage) {
+		.now_ns = ktime_get_ns(),
+		.kdamond_ns = task_sched_runtime(current),
+	};
 	damon_for_each_perf_event(event, ctx) {
-		for_each_cpu(cpu, &event->listener->attr.cpus) {
-			struct damon_perf_cpu *c = per_cpu_ptr(event->listener->pcpu, cpu);
+		struct damon_perf_listener *l = event->listener;
 
-			usage->cpu_ns += local64_read(&c->handler_ns);
-			usage->nr_interrupts += local64_read(&c->ring.nr_samples) -
-						local64_read(&c->nr_branches);
+		usage->nr_credited += l->drained.nr_credited;
+		for_each_cpu(cpu, &l->attr.cpus) {
+			struct damon_perf_cpu *c = per_cpu_ptr(l->pcpu, cpu);
+
+			usage->handler_ns += local64_read(&c->handler_ns);
+			usage->nr_interrupts += local64_read(&c->ring.nr_samples);
+			usage->nr_interrupts -= local64_read(&c->nr_branches);
 		}
 	}
 }
@@ -80,31 +83,60 @@ void damon_perf_budget_reset(struct damon_ctx *ctx)
 {
 	struct damon_perf_budget *budget = &ctx->sampler->budget;
 
-	if (!ctx->perf_attrs.budget_bp)
+	if (!ctx->perf_attrs.budget_bp) {
 		budget->slowdown = DAMON_PERF_FULL_SPEED;
+		budget->starved = false;
+	}
 	damon_perf_usage(ctx, &budget->last);
+}
+
+/* Returns false if other contexts keep all our counters faster than we ask. */
+static bool damon_perf_sets_the_pace(struct damon_ctx *ctx)
+{
+	struct damon_perf_event *event;
+
+	damon_for_each_perf_event(event, ctx) {
+		struct damon_perf_listener *l = event->listener;
+
+		guard(mutex)(&l->source->lock);
+		if (l->source->attr.sample_period == l->rate)
+			return true;
+	}
+	return false;
 }
 
 /* Returns true if the slowdown has changed. */
 bool damon_perf_budget_check(struct damon_ctx *ctx)
 {
 	struct damon_perf_budget *budget = &ctx->sampler->budget;
-	struct damon_perf_usage last = budget->last;
-	u32 slowdown = budget->slowdown;
-	u64 window_ns, cost_ns, nr;
+	struct damon_perf_usage last = budget->last, *now = &budget->last;
+	u64 window_ns, sampling_ns, nr, cost_bp;
+	u32 slowdown;
 
 	if (ktime_get_ns() - last.now_ns < DAMON_PERF_WINDOW_NS)
 		return false;
-	damon_perf_usage(ctx, &budget->last);
+	damon_perf_usage(ctx, now);
 
-	window_ns = budget->last.now_ns - last.now_ns;
+	window_ns = now->now_ns - last.now_ns;
 	/* A branch stack that is being counted may put the total back a little. */
-	nr = max_t(s64, budget->last.nr_interrupts - last.nr_interrupts, 0);
-	cost_ns = budget->last.cpu_ns - last.cpu_ns + nr * ctx->perf_attrs.interrupt_ns;
-	ctx->perf_overhead_bp = mul_u64_u64_div_u64(cost_ns, 10000, window_ns);
+	nr = max_t(s64, now->nr_interrupts - last.nr_interrupts, 0);
+	sampling_ns = now->handler_ns - last.handler_ns + nr * ctx->perf_attrs.interrupt_ns;
+	ctx->perf_overhead_bp = mul_u64_u64_div_u64(sampling_ns + now->kdamond_ns - last.kdamond_ns,
+						    10000, window_ns);
+	/* Or the cost of the page table check would keep us starved for good. */
+	cost_bp = budget->starved ? mul_u64_u64_div_u64(sampling_ns, 10000, window_ns) :
+				    ctx->perf_overhead_bp;
 
-	budget->slowdown = damon_perf_budget_next(slowdown, ctx->perf_overhead_bp,
-						  ctx->perf_attrs.budget_bp,
-						  div64_u64(nr * NSEC_PER_SEC, window_ns));
-	return budget->slowdown != slowdown;
+	budget->starved = budget->slowdown > DAMON_PERF_FULL_SPEED &&
+			  div64_u64((now->nr_credited - last.nr_credited) * NSEC_PER_SEC,
+				    window_ns) < DAMON_PERF_MIN_RATE / 4;
+
+	slowdown = damon_perf_budget_next(budget->slowdown, cost_bp, ctx->perf_attrs.budget_bp,
+					  div64_u64(nr * NSEC_PER_SEC, window_ns));
+	/* Braking to no effect would leave us nearly stopped when the others go. */
+	if (slowdown == budget->slowdown ||
+	    (slowdown > budget->slowdown && !damon_perf_sets_the_pace(ctx)))
+		return false;
+	budget->slowdown = slowdown;
+	return true;
 }

@@ -81,7 +81,7 @@ static bool damon_perf_watch_samples(struct damon_perf_event *event,
 {
 	struct damon_perf_watch *w = &c->watch;
 	struct damon_report_snapshot snap;
-	u64 nr_usable;
+	s64 nr_usable;
 
 	damon_report_ring_snapshot(&c->ring, &snap);
 	if (snap.nr_samples == w->nr_seen) {
@@ -92,7 +92,8 @@ static bool damon_perf_watch_samples(struct damon_perf_event *event,
 	damon_perf_watch_restart(w, cpu);
 
 	nr_usable = snap.nr_samples - snap.nr_dropped[DAMON_REPORT_UNUSABLE];
-	if (nr_usable == w->nr_usable) {
+	nr_usable -= local64_read(&c->nr_kindless);
+	if (nr_usable <= w->nr_usable) {
 		if (snap.nr_samples - w->nr_samples >= DAMON_PERF_MAX_UNUSABLE)
 			w->fault = DAMON_PERF_NO_ADDRESS;
 		return false;
@@ -141,7 +142,7 @@ static void damon_perf_describe(struct damon_perf_event *event, int cpu, int fau
 	if (fault == DAMON_PERF_SILENT)
 		why = "no samples from a busy CPU; set may_be_quiet if the event is rare";
 	else if (fault == DAMON_PERF_NO_ADDRESS)
-		why = "the samples have no usable address; check the event and precise_ip";
+		why = "the samples have no usable address; check the event, precise_ip and access";
 	else if (fault == -ENODEV || fault == -ENOENT)
 		why = "the PMU is gone; load its driver again, or commit its new type";
 	else
@@ -156,7 +157,7 @@ static unsigned int damon_perf_check_event_health(struct damon_perf_event *event
 {
 	struct damon_perf_listener *l = event->listener;
 	unsigned int nr_faulty = 0;
-	bool delivers;
+	bool delivers, absent = true;
 	int cpu;
 
 	guard(mutex)(&l->source->lock);
@@ -166,14 +167,16 @@ static unsigned int damon_perf_check_event_health(struct damon_perf_event *event
 	event->stats.nr_cpus = 0;
 	for_each_cpu(cpu, &l->attr.cpus) {
 		struct damon_perf_watch *w = &per_cpu_ptr(l->pcpu, cpu)->watch;
+		int status = damon_perf_counter_status(l->source, cpu);
 
+		absent &= status == DAMON_PERF_ABSENT;
 		/* A CPU that has gone idle cannot clear itself; the others vouch. */
 		if (delivers && damon_perf_seen_in_samples(w->fault) &&
 		    time_after(jiffies, w->since + 2 * DAMON_PERF_RETRY_JIFFIES))
 			w->fault = 0;
 
 		if (!w->fault) {
-			if (damon_perf_counter_status(l->source, cpu) == DAMON_PERF_RUNNING)
+			if (status == DAMON_PERF_RUNNING)
 				event->stats.nr_cpus++;
 			continue;
 		}
@@ -182,6 +185,9 @@ static unsigned int damon_perf_check_event_health(struct damon_perf_event *event
 		if (retry && w->fault != DAMON_PERF_NO_ADDRESS)
 			damon_perf_counter_retry(l->source, cpu);
 	}
+	if (absent)
+		damon_perf_fail(event, -ENODEV,
+				"no CPU of the event is online; bring one back (checking page tables)");
 	return nr_faulty;
 }
 
@@ -201,7 +207,7 @@ void damon_perf_health_check(struct damon_ctx *ctx)
 	damon_for_each_perf_event(event, ctx) {
 		strscpy(before, event->error);
 		nr_faulty = damon_perf_check_event_health(event, retry);
-		if (nr_faulty)
+		if (event->error[0])
 			sampler->blind = true;
 		if (strcmp(before, event->error)) {
 			ctx->perf_errors_changed = true;

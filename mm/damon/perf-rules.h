@@ -60,6 +60,15 @@ static inline unsigned long damon_perf_decode_virt(u64 addr)
 	return untagged < TASK_SIZE_MAX ? untagged : addr;
 }
 
+static inline u32 damon_perf_decode_period(struct perf_event *counter,
+					   const struct perf_sample_data *data)
+{
+	/* After perf_event_period(), a software event still says the old one. */
+	bool fixed_sw = is_software_event(counter) && !counter->attr.freq;
+
+	return clamp(fixed_sw ? counter->hw.sample_period : data->period, 1, U32_MAX);
+}
+
 /* A field of @data that is not flagged is stack garbage. */
 static inline void damon_perf_decode_data(struct damon_perf_sample *sample,
 					  const struct perf_sample_data *data)

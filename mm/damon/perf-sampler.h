@@ -14,22 +14,28 @@
 /**
  * struct damon_perf_usage - What a context has spent, as running totals.
  * @now_ns:		When.
- * @cpu_ns:		The time of kdamond and of the timed handlers.
+ * @kdamond_ns:		The CPU time of kdamond.
+ * @handler_ns:		That of the timed handlers.
  * @nr_interrupts:	Number of overflows.
+ * @nr_credited:	Number of samples of the monitored memory.
  */
 struct damon_perf_usage {
 	u64 now_ns;
-	u64 cpu_ns;
+	u64 kdamond_ns;
+	u64 handler_ns;
 	u64 nr_interrupts;
+	u64 nr_credited;
 };
 
 /**
  * struct damon_perf_budget - The state of the overhead control.
  * @slowdown:	How many times slower than configured the events run.
+ * @starved:	Slowed down, the events hardly ever hit the monitored memory.
  * @last:	The totals when the current window began.
  */
 struct damon_perf_budget {
 	u32 slowdown;
+	bool starved;
 	struct damon_perf_usage last;
 };
 

@@ -89,7 +89,7 @@ struct damon_perf_source {
  * @fault:	Zero, or what is wrong, as an errno.
  */
 struct damon_perf_watch {
-	u64 nr_usable;
+	s64 nr_usable;
 	u64 nr_samples;
 	u64 nr_seen;
 	u64 user_ns;
@@ -106,6 +106,7 @@ struct damon_perf_watch {
  * @watch:		Owned by kdamond.
  * @nr_throttled:	Times that perf stopped the counter until the next tick.
  * @nr_branches:	Samples that came on top of one per interrupt.
+ * @nr_kindless:	Samples filtered out for not saying load or store.
  * @handler_ns:		Time in the handler, while &damon_perf_listener->timed.
  */
 struct damon_perf_cpu {
@@ -113,6 +114,7 @@ struct damon_perf_cpu {
 	struct damon_perf_watch watch;
 	local64_t nr_throttled ____cacheline_aligned_in_smp;
 	local64_t nr_branches;
+	local64_t nr_kindless;
 	local64_t handler_ns;
 };
 

@@ -288,11 +288,11 @@ void damon_perf_arm(struct damon_ctx *ctx)
 	damon_heat_forget(ctx, NULL);
 	damon_perf_match_ops(ctx);
 	sampler->armed = true;
+	damon_perf_budget_reset(ctx);
 	damon_perf_run_listeners(ctx);
 
 	sampler->next_retry = jiffies + DAMON_PERF_CHECK_JIFFIES;
 	sampler->next_check = jiffies;
-	damon_perf_budget_reset(ctx);
 }
 
 /* Stops the counters, and credits what they have reported. */
@@ -369,7 +369,7 @@ bool damon_perf_only(struct damon_ctx *ctx)
 	struct damon_sampler *sampler = ctx->sampler;
 
 	return sampler && sampler->armed && sampler->spaces && !sampler->blind &&
-	       !ctx->perf_attrs.check_page_tables;
+	       !sampler->budget.starved && !ctx->perf_attrs.check_page_tables;
 }
 
 /*
@@ -454,8 +454,8 @@ void damon_perf_commit(struct damon_ctx *dst, struct damon_ctx *stage)
 	damon_perf_match_ops(dst);
 	if (!armed)
 		return;
-	damon_perf_run_listeners(dst);
 	damon_perf_budget_reset(dst);
+	damon_perf_run_listeners(dst);
 	if (dst->pause)
 		damon_perf_disarm(dst);
 }

@@ -397,7 +397,6 @@ void damon_sysfs_perf_update(struct damon_sysfs_perf *perf, struct damon_ctx *ct
 	unsigned int i = 0;
 
 	damon_update_perf_events_stats(ctx);
-	ctx->perf_errors_changed = false;
 
 	guard(mutex)(&damon_sysfs_perf_lock);
 
@@ -410,7 +409,11 @@ void damon_sysfs_perf_update(struct damon_sysfs_perf *perf, struct damon_ctx *ct
 			break;
 		dir = perf->events[i++];
 		dir->stats = event->stats;
+		/* A new fault matters more than an old refusal. */
+		if (ctx->perf_errors_changed && event->error[0])
+			dir->refused = false;
 		if (!dir->refused)
 			strscpy(dir->error, event->error);
 	}
+	ctx->perf_errors_changed = false;
 }
