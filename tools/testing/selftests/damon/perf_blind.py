@@ -1,0 +1,162 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0
+
+"""A source that has gone blind is reported, and is not taken for cold."""
+
+import os
+
+from _damon_perf import Trace, kdamond
+from _damon_perf_machine import (
+    AREA, MAJOR_FAULTS, MIB, OTHER, PAGE, Target, busy_target, hook,
+    online_cpus, personality, run, sampler, switch_on)
+from _damon_perf_test import (
+    Skip, case, cases, check, check_eq, defer, main, note, read, wait_for)
+
+FAILURES = ('silent', 'mute', 'error', 'unplug')
+
+
+def need_swap():
+    """Use the machine's swap, or the scratch device in DAMON_PERF_SWAP."""
+    if len(read('/proc/swaps').splitlines()) > 1:
+        return
+    device = os.environ.get('DAMON_PERF_SWAP')
+    if not device:
+        raise Skip('needs swap, or a device to overwrite in DAMON_PERF_SWAP')
+    check_eq(run('mkswap', '-q', device, 65536)[0], 0, 'mkswap')
+    check_eq(run('swapon', device)[0], 0, 'swapon')
+    defer(run, 'swapoff', device)
+
+
+def page_faults(target):
+    fields = read(f'/proc/{target.pid}/stat').rpartition(')')[2].split()
+    return int(fields[7]) + int(fields[9])
+
+
+def wait_fault(k):
+    wait_for('an error', k.error)
+    check('\n' not in k.error(), 'error has several lines')
+    wait_for('nr_cpus drop', k.stats,
+             lambda stats: stats['nr_cpus'] < len(online_cpus()))
+
+
+def wait_recovery(k):
+    wait_for('error clear', lambda: not k.error())
+    k.wait_cpus(len(online_cpus()))
+    k.wait_more()
+
+
+@case
+def files():
+    k = kdamond()
+    k.set_events({})
+    k.check_boolean_file('0/may_be_quiet')
+
+
+@cases(*FAILURES)
+def reported_and_recovered(how):
+    cpu = online_cpus()[0]
+    target = busy_target(cpu=cpu)
+    k = kdamond().start([sampler()], target)
+    k.wait_hot()
+    health = Trace.of('damon_perf_health')
+    switch_on(how)
+    wait_fault(k)
+    note(k.error())
+    wait_for('the tracepoint', health.lines)
+    hook(how, 0)
+    wait_recovery(k)
+    wait_for('the tracepoint of the recovery', health.lines)
+    target.do('access', *OTHER)
+    k.wait_hot(OTHER)
+
+
+@cases(*FAILURES)
+def hot_memory_is_not_paged_out(how):
+    """The scheme takes what had no access for a second."""
+    need_swap()
+    hot = (0, 32 * MIB)
+    cold = (48 * MIB, 16 * MIB)
+    target = busy_target(where=hot, pages='base', size=64 * MIB)
+    k = kdamond().start([sampler(sample_freq=4000)], target,
+                        ranges=[(AREA, AREA + hot[1]),
+                                (AREA + cold[0], AREA + sum(cold))])
+    k.wait_regions('heat', lambda regions: all(
+        nr for start, _, nr, _ in regions if start < AREA + hot[1]))
+    k.set_scheme('pageout', max_accesses=0, min_age=10)
+    k.state('commit')
+    faults = page_faults(target)
+
+    # The control: this scheme does page out, and samples protect from it.
+    wait_for('cold memory paged out', lambda: len(target.frames(*cold)),
+             lambda pages: pages < cold[1] // PAGE // 10)
+    switch_on(how)
+    wait_fault(k)
+    k.aggregations(60)
+    hook(how, 0)
+    wait_recovery(k)
+    k.aggregations(5)
+    check_eq(len(target.frames(*hot)), hot[1] // PAGE, 'hot pages in memory')
+    check_eq(page_faults(target), faults, 'faults')
+
+
+@case
+def off_and_on_while_blind():
+    k = kdamond().start([sampler()], busy_target())
+    k.wait_more()
+    switch_on('unplug')
+    wait_fault(k)
+    k.state('off')
+    k.check_refused('on', 'ENOENT')
+    hook('unplug', 0)
+    k.state('on')
+    wait_recovery(k)
+
+
+def check_healthy(k):
+    health = Trace.of('damon_perf_health')
+    for _ in range(4):
+        k.aggregations(5)
+        check_eq((k.error(), k.stats()['nr_cpus']), ('', len(online_cpus())),
+                 'error and nr_cpus')
+    check_eq(health.lines(), [], 'tracepoints')
+
+
+@case
+def idle_machine_is_no_fault():
+    check_healthy(kdamond().start([sampler()], Target()))
+
+
+@case
+def quiet_fault_event_is_no_fault():
+    k = kdamond().start([MAJOR_FAULTS], busy_target())
+    check_healthy(k)
+    k.check_cold()
+
+
+@case
+def long_period_is_no_fault():
+    check_healthy(kdamond().start([sampler(freq=0, sample_period=1 << 40)],
+                                  busy_target()))
+
+
+@cases('ibs', 'pebs')
+def quiet_cache_miss_event_is_no_fault(name):
+    event = sampler(pmus=personality(name),
+                    config=dict(ibs=1 << 16, pebs=0x20d1)[name])
+    k = kdamond().start([event], busy_target())
+    check_healthy(k)
+    check_eq(k.stats()['nr_samples'], 0, 'samples of a quiet event')
+
+
+@case
+def may_be_quiet_excuses_silence_but_not_lost_interrupts():
+    k = kdamond().start([sampler(may_be_quiet='Y')], busy_target())
+    k.wait_more()
+    switch_on('silent')
+    check_healthy(k)
+    switch_on('mute')
+    hook('silent', 0)
+    wait_fault(k)
+
+
+main()

@@ -1,0 +1,80 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0
+
+"""An event can be limited to a set of CPUs."""
+
+from _damon_perf import check_refusal, kdamond, kdamonds
+from _damon_perf_machine import (
+    AREA, FAULTS, HOOK, OTHER, busy_target, online_cpus, pluggable_cpu,
+    sampler, sampler_stat, set_online)
+from _damon_perf_test import case, check_eq, main
+
+
+@case
+def files():
+    k = kdamond()
+    k.set_events({})
+    k.check_file('0/cpus', '', {'0\n': '0', '\n': '', '0-0,0': '0'},
+                 ('x', '1-0', '-1', '0-', '99999999'))
+
+
+@case
+def cpus():
+    first, last = online_cpus(2)[0], online_cpus()[-1]
+    target = busy_target(cpu=first)
+    k = kdamond().start([sampler(cpus=last)], target)
+    k.wait_cpus(1)
+    k.check_cold()
+    check_eq(k.stats()['nr_credited'], 0, 'credited from the other CPU')
+    if HOOK:
+        check_eq(sampler_stat('events'), 1, 'counters')
+    target.pin(last)
+    k.wait_hot()
+
+    k.commit(sampler(cpus=first))
+    target.do('access', *OTHER)
+    k.check_cold(AREA + OTHER[0], OTHER[1])
+    target.pin(first)
+    k.wait_hot(OTHER)
+
+
+@case
+def cpus_of_a_shared_event():
+    first, last = online_cpus(2)[0], online_cpus()[-1]
+    target = busy_target(cpu=first)
+    here, there = kdamonds(2)
+    there.start([sampler(cpus=last)], target)
+    here.start([sampler(cpus=first)], target)
+    here.wait_more(amount=300)
+    check_eq(there.stats()['nr_credited'], 0, 'credited from the other CPU')
+    check_eq([k.stats()['nr_cpus'] for k in (here, there)], [1, 1], 'nr_cpus')
+
+
+@case
+def cpus_follow_hotplug():
+    cpu = pluggable_cpu()
+    target = busy_target()
+    k = kdamond().start([sampler(cpus=cpu)], target)
+    k.wait_cpus(1)
+    set_online(cpu, False)
+    k.wait_cpus(0)
+    set_online(cpu, True)
+    k.wait_cpus(1)
+    target.pin(cpu)
+    k.wait_more()
+
+    k.commit(sampler(cpus=online_cpus()[0]))
+    set_online(cpu, False)
+    set_online(cpu, True)
+    k.aggregations(3)
+    check_eq(k.stats()['nr_cpus'], 1, 'nr_cpus')
+
+
+@case
+def refused_without_online_cpu():
+    cpu = pluggable_cpu()
+    set_online(cpu, False)
+    check_refusal([dict(FAULTS, cpus=cpu)], 'EINVAL', ['cpus'])
+
+
+main()

@@ -1,0 +1,76 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0
+
+"""Pause and watermarks stop the counters."""
+
+from _damon_perf import kdamond
+from _damon_perf_machine import (
+    AREA, FAULTS, HOT, OTHER, busy_target, online_cpus, sampler)
+from _damon_perf_test import cases, check, check_eq, main
+
+
+def hold(k, how, held):
+    if how == 'pause':
+        k.set('pause', int(held))
+    else:
+        k.set_scheme('stat')
+        # Free memory is always above a high watermark of 0.
+        k.set('schemes/0/watermarks/metric',
+              'free_mem_rate' if held else 'none')
+        k.set('schemes/0/watermarks/interval_us', 20000)
+
+
+@cases('pause', 'watermarks')
+def counters_stop(how):
+    target = busy_target()
+    k = kdamond().start([sampler()], target)
+    k.wait_hot()
+    hold(k, how, True)
+    k.state('commit')
+    k.wait_cpus(0)
+    before = k.stats()
+    target.do('access', *OTHER)
+    for _ in range(30):
+        check_eq(k.stats(), before, 'stats while held')
+    check_eq(k.error(), '', 'error')
+    hold(k, how, False)
+    k.state('commit')
+    # The aggregation that was cut short may still show the old heat.
+    for regions in k.aggregations(4)[1:]:
+        check(not regions.heat(AREA + HOT[0], HOT[1]), f'old heat: {regions}')
+    k.wait_hot(OTHER)
+    k.wait_cpus(len(online_cpus()))
+
+
+@cases('pause', 'watermarks')
+def nothing_from_before_is_credited(how):
+    target = busy_target('fault')
+    k = kdamond().start([FAULTS], target)
+    k.wait_more()
+    hold(k, how, True)
+    k.state('commit')
+    k.wait_cpus(0)
+    credited = k.stats()['nr_credited']
+    target.do('touch', *OTHER)
+    hold(k, how, False)
+    k.state('commit')
+    k.wait_cpus(len(online_cpus()))
+    k.aggregations(2)
+    check_eq(k.stats()['nr_credited'], credited, 'nr_credited')
+
+
+@cases('pause', 'watermarks')
+def starts_held(how):
+    k = kdamond().stage([sampler()], busy_target())
+    hold(k, how, True)
+    k.state('on')
+    k.wait_cpus(0)
+    before = k.stats()
+    for _ in range(10):
+        check_eq(k.stats(), before, 'stats while held')
+    hold(k, how, False)
+    k.state('commit')
+    k.wait_hot()
+
+
+main()
