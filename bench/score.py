@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Compare DAMON's regions with the truth."""
+
+import bisect
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from .trial import PAGE
+
+# start, end, and what it is ranked by: nr_accesses, age
+Region = Sequence[Any]
+# How much of something lies in [start, end)
+Measure = Callable[[int, int], float]
+
+
+def in_ranges(ranges: Iterable[Sequence[int]]) -> Measure:
+    spans = [(r[0], r[1]) for r in ranges]
+    return lambda start, end: sum(min(end, b) - max(start, a)
+                                  for a, b in spans if a < end and start < b)
+
+
+def in_pages(weights: Mapping[int, int]) -> Measure:
+    pages = sorted(weights)
+    sums = [0, *itertools.accumulate(weights[page] for page in pages)]
+    return lambda start, end: (sums[bisect.bisect_left(pages, end)]
+                               - sums[bisect.bisect_left(pages, start)])
+
+
+def length(start: int, end: int) -> float:
+    return end - start
+
+
+def top(regions: Iterable[Region], amount: float, gain: Measure,
+        size: Measure = length) -> float:
+    """The gain in the first `amount` of the ranked regions' size.
+
+    Regions of equal rank count as one, and the last is taken pro rata: that is
+    the mean over all the ways to break the tie.
+    """
+    def rank(region: Region) -> tuple[Any, ...]:
+        return tuple(region[2:])
+
+    total = 0.0
+    for _, group in itertools.groupby(sorted(regions, key=rank, reverse=True),
+                                      rank):
+        tied = list(group)
+        room = sum(size(r[0], r[1]) for r in tied)
+        if room:
+            total += min(1, amount / room) * sum(gain(r[0], r[1]) for r in tied)
+            amount -= room
+            if amount <= 0:
+                break
+    return total
+
+
+def accuracy(regions: Iterable[Region], hot: Sequence[Sequence[int]]) -> float:
+    """The share of the hot bytes among as many top-ranked bytes."""
+    nr_bytes = sum(r[1] - r[0] for r in hot)
+    return top(regions, nr_bytes, in_ranges(hot)) / nr_bytes
+
+
+def page_accuracy(regions: Iterable[Region], hot: Sequence[int]) -> float:
+    """The same, for hot pages given by their addresses."""
+    nr_bytes = len(hot) * PAGE
+    return top(regions, nr_bytes, in_pages(dict.fromkeys(hot, PAGE))) / nr_bytes
+
+
+def mean(regions: Iterable[Region], column: int, weight: Measure) -> float:
+    """The weighted mean of nr_accesses (column 2) or age (3)."""
+    pairs = [(weight(r[0], r[1]), r[column]) for r in regions]
+    return float(sum(w * value for w, value in pairs)
+                 / (sum(w for w, _ in pairs) or 1))
+
+
+def strip(regions: Iterable[Region], start: int, end: int,
+          width: int) -> list[int]:
+    """The highest nr_accesses in each of `width` equal parts of a range."""
+    cells = [0] * width
+    for region in regions:
+        first, last = max(region[0], start), min(region[1], end) - 1
+        if first <= last:
+            for i in range((first - start) * width // (end - start),
+                           (last - start) * width // (end - start) + 1):
+                cells[i] = max(cells[i], region[2])
+    return cells
+
+
+def cpu(raw: Mapping[str, Any]) -> dict[str, float]:
+    """Percent of one CPU."""
+    return {'kdamond': 100 * raw['kdamond_ns'] / raw['wall_ns'],
+            'handlers': 100 * raw['handler_ns'] / raw['wall_ns'],
+            'cpu': 100 * (raw['kdamond_ns'] + raw['handler_ns']) / raw['wall_ns']}
