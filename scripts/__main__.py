@@ -17,14 +17,14 @@ def option(name: str, default: str = '') -> str:
     return os.environ.get(name) or default
 
 
-def script(path: str, *args: str) -> NoReturn:
-    os.execve(sys.executable, [sys.executable, str(REPO / path), *args],
+def script(module: str) -> NoReturn:
+    os.execve(sys.executable, [sys.executable, '-m', module],
               host.environment({'PYTHONPATH': str(REPO)}))
 
 
 def make_demo() -> None:
     """Build, boot, and watch DAMON find a program's hot memory"""
-    script('bench/demo.py')
+    script('bench.demo')
 
 
 def make_test() -> int:
@@ -74,7 +74,7 @@ def make_apply() -> None:
 def make_bench() -> None:
     """Measure, and rewrite the figures and plots in docs/ [ONLY=name]"""
     debian.need('bench')
-    script('bench/run.py', *option('ONLY').split())
+    script('bench.run')
 
 
 def make_stress() -> int:
