@@ -429,6 +429,7 @@ static bool damon_map_merge_once(struct damon_map *map, unsigned int price,
 /* Drop edges whose evidence is below @price, until @nr spans are left. */
 void damon_map_merge(struct damon_map *map, unsigned int price, unsigned int nr)
 {
+	map->rated = false;
 	while (map->nr > nr && damon_map_merge_once(map, price, nr))
 		;
 }

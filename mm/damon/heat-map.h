@@ -21,7 +21,7 @@
  * @nr:		The number of its samples.
  * @unit:	The weight of the heaviest of them.
  * @evidence:	For the edge at @start, in bits.
- * @level:	For the map's user.
+ * @level:	Its heat, from 0 to 20 times DAMON_LOG_ONE.
  * @part:	The part of the window that tells its present density.
  * @depth:	The number of cuts in a row that made it, in this fit.
  */
@@ -44,14 +44,20 @@ struct damon_span {
  * @spans:	Sorted, and disjoint.
  * @nr:		The number of @spans.
  * @size:	The capacity of @spans.
+ * @shift:	log2 of the size of a page, in the unit of the regions.
  * @max_pages:	No span may grow beyond this.
+ * @rated:	The spans' levels are up to date.
+ * @rated_for:	The sampling interval that they are for.
  */
 struct damon_map {
 	struct damon_window window;
 	struct damon_span *spans;
 	unsigned int nr;
 	unsigned int size;
+	unsigned int shift;
 	unsigned long max_pages;
+	bool rated;
+	unsigned long rated_for;
 };
 
 static inline unsigned long damon_span_pages(const struct damon_span *s)
@@ -62,5 +68,12 @@ static inline unsigned long damon_span_pages(const struct damon_span *s)
 int damon_log2(u64 x);
 void damon_map_fit(struct damon_map *map, unsigned int room, unsigned int price);
 void damon_map_merge(struct damon_map *map, unsigned int price, unsigned int nr);
+
+/* In heat-regions.c */
+void damon_map_split_regions(struct damon_map *map, struct damon_ctx *ctx,
+			     struct damon_target *t, bool checked);
+void damon_map_merge_regions(const struct damon_map *map,
+			     struct damon_target *t, unsigned int max_diff);
+void damon_hold_regions(struct damon_target *t);
 
 #endif	/* _DAMON_HEAT_MAP_H */

@@ -9,7 +9,6 @@
  * See Documentation/mm/damon/sample_accounting.rst.
  */
 
-#include <linux/math64.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
@@ -26,14 +25,6 @@
 /* More evidence, in bits, than a window can give for an edge. */
 #define DAMON_MAX_PRICE		SZ_16M
 
-/* The scale has this many levels, and one event per 4 KiB is at this one. */
-#define DAMON_NR_LEVELS		20
-#define DAMON_LEVEL_OF_ONE	7
-
-/* Up to this many samples are strays, if each has this many pages to itself. */
-#define DAMON_MAX_STRAYS	2
-#define DAMON_STRAY_PAGES	512
-
 /**
  * struct damon_heat - The accounting of one context.  kdamond owns all of it.
  * @targets:	The list of &struct damon_heat_target.
@@ -41,7 +32,6 @@
  * @open_size:	The capacity of all open batches.
  * @price:	The evidence that an edge needs while regions are scarce.
  * @last:	The time of the last aggregation, or zero.
- * @sample_interval: The sampling interval of the last aggregation.
  * @lost:	A sample was lost for want of memory in this aggregation.
  */
 struct damon_heat {
@@ -50,7 +40,6 @@ struct damon_heat {
 	unsigned int open_size;
 	unsigned int price;
 	ktime_t last;
-	unsigned long sample_interval;
 	bool lost;
 };
 
@@ -62,10 +51,8 @@ struct damon_heat {
  * @list:	The entry in &damon_heat->targets.
  * @ranges:	The monitored pages: the regions, with neighbours joined.
  * @nr_ranges:	The number of @ranges.
- * @shift:	log2 of the size of a page of @map.
  * @synced:	@map and @ranges cover the same memory as the regions.
  * @refit:	The spans are new or out of date, and say nothing until a fit.
- * @rated:	The spans' levels are up to date.
  */
 struct damon_heat_target {
 	struct damon_map map;
@@ -74,10 +61,8 @@ struct damon_heat_target {
 	struct list_head list;
 	struct damon_addr_range *ranges;
 	unsigned int nr_ranges;
-	unsigned int shift;
 	bool synced;
 	bool refit;
-	bool rated;
 };
 
 #define damon_for_each_heat_target(ht, heat) \
@@ -206,7 +191,7 @@ static struct damon_heat_target *damon_heat_new_target(struct damon_ctx *ctx,
 		return NULL;
 	}
 	ht->target = t;
-	ht->shift = ilog2(ctx->min_region_sz);
+	ht->map.shift = ilog2(ctx->min_region_sz);
 	list_add_tail(&ht->list, &ctx->heat->targets);
 	ctx->heat->nr_targets++;
 	t->heat = ht;
@@ -224,13 +209,13 @@ static bool damon_heat_map_fits(struct damon_heat_target *ht)
 		return !damon_nr_regions(ht->target);
 	at = s->start;
 	damon_for_each_region(r, ht->target) {
-		unsigned long page = r->ar.start >> ht->shift;
+		unsigned long page = r->ar.start >> ht->map.shift;
 
-		while (page < r->ar.end >> ht->shift) {
+		while (page < r->ar.end >> ht->map.shift) {
 			if (s == end || page != at ||
 			    damon_span_pages(s) > ht->map.max_pages)
 				return false;
-			page = min(s->end, r->ar.end >> ht->shift);
+			page = min(s->end, r->ar.end >> ht->map.shift);
 			at = page;
 			if (at == s->end && ++s < end)
 				at = s->start;
@@ -262,8 +247,8 @@ static int damon_heat_seed(struct damon_heat_target *ht)
 	ht->ranges = ranges;
 
 	damon_for_each_region(r, ht->target) {
-		s->start = r->ar.start >> ht->shift;
-		s->end = r->ar.end >> ht->shift;
+		s->start = r->ar.start >> ht->map.shift;
+		s->end = r->ar.end >> ht->map.shift;
 		if (s->start == s->end)
 			continue;
 		if (!map->nr++ || s[-1].end != s->start)
@@ -317,7 +302,7 @@ bool damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
 		ctx->heat->lost = true;
 		return false;
 	}
-	if (!damon_heat_covers(ht, addr >> ht->shift))
+	if (!damon_heat_covers(ht, addr >> ht->map.shift))
 		return false;
 
 	/* A batch that cannot grow is thinned instead. */
@@ -325,7 +310,7 @@ bool damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
 	if (w->nr_open == w->open_size && !w->nr_owed &&
 	    damon_heat_may_hold(ctx, ht, 2 * w->open_size))
 		damon_heat_resize_open(ht, 2 * w->open_size);
-	damon_window_add(w, ctx, addr >> ht->shift, period ?: 1);
+	damon_window_add(w, ctx, addr >> ht->map.shift, period ?: 1);
 	return true;
 }
 
@@ -383,7 +368,6 @@ static void damon_heat_fit(struct damon_ctx *ctx, struct damon_heat_target *ht,
 
 	/* A new edge must outbid the old ones, or they would take turns. */
 	damon_map_fit(&ht->map, room, price + price / 4);
-	ht->rated = false;
 	ht->refit = false;
 }
 
@@ -405,7 +389,6 @@ static void damon_heat_limit_spans(struct damon_heat *heat, unsigned long limit)
 			nr -= ht->map.nr;
 			damon_map_merge(&ht->map, price, nr < limit ? limit - nr : 1);
 			nr += ht->map.nr;
-			ht->rated = false;
 		}
 		if (last || nr <= limit)
 			break;
@@ -435,144 +418,6 @@ static void damon_heat_fit_all(struct damon_ctx *ctx, unsigned long limit)
 	damon_heat_limit_spans(heat, limit);
 }
 
-/*
- * The level of a span is a logarithm of its events per 4 KiB and sampling
- * interval: one up for a factor of two above one event, and of four below.
- * Zero is for untouched memory only.  @offset is the part that spans share.
- */
-static unsigned int damon_heat_level(const struct damon_span *s, s64 offset)
-{
-	s64 level;
-
-	if (!s->nr || (s->nr <= DAMON_MAX_STRAYS &&
-		       damon_span_pages(s) > s->nr * DAMON_STRAY_PAGES))
-		return 0;
-	if (!s->weight[s->part])
-		return 1;
-
-	level = offset + damon_log2(s->weight[s->part]) -
-		damon_log2(damon_span_pages(s));
-	if (level < 0)
-		level /= 2;
-	return clamp(level + DAMON_LEVEL_OF_ONE * DAMON_LOG_ONE, 1,
-		     DAMON_NR_LEVELS * DAMON_LOG_ONE);
-}
-
-static void damon_heat_rate(struct damon_ctx *ctx, struct damon_heat_target *ht)
-{
-	s64 offset[NR_DAMON_WINDOW_PARTS];
-	struct damon_span *s;
-	int i;
-
-	for (i = 0; i < NR_DAMON_WINDOW_PARTS; i++)
-		offset[i] = (s64)damon_log2(ctx->attrs.sample_interval) -
-			    damon_log2(ht->map.window.part_us[i]) +
-			    damon_log2(SZ_4K) - damon_log2(ctx->min_region_sz) -
-			    damon_log2(ctx->addr_unit);
-	for (s = ht->map.spans; s < ht->map.spans + ht->map.nr; s++)
-		s->level = damon_heat_level(s, offset[s->part]);
-	ht->rated = true;
-}
-
-static unsigned int damon_level_to_nr(unsigned int level, unsigned int max_nr)
-{
-	return div_u64((u64)level * max_nr, DAMON_NR_LEVELS * DAMON_LOG_ONE) ?: !!level;
-}
-
-/* Set the result of @r.  It ages by the rule of the page table check. */
-static void damon_heat_set(struct damon_region *r, unsigned int nr_accesses,
-			   unsigned int max_diff)
-{
-	r->nr_accesses = max(r->nr_accesses, nr_accesses);
-	if (abs_diff(r->nr_accesses, r->last_nr_accesses) > max_diff ||
-	    !r->nr_accesses != !r->last_nr_accesses)
-		r->age = 0;
-	else
-		r->age++;
-	/* For damon_nr_accesses_mvsum(). */
-	r->last_nr_accesses = r->nr_accesses;
-}
-
-/* Without a map, nothing is known to be cold, nor to have stayed the same. */
-static void damon_heat_hold(struct damon_target *t)
-{
-	struct damon_region *r;
-
-	damon_for_each_region(r, t) {
-		r->nr_accesses = max3(r->nr_accesses, r->last_nr_accesses, 1);
-		r->last_nr_accesses = r->nr_accesses;
-		r->age = 0;
-	}
-}
-
-/* Split the regions at the edges of the spans, and give them their heat. */
-static void damon_heat_split_regions(struct damon_ctx *ctx,
-				     struct damon_heat_target *ht, bool checked)
-{
-	unsigned int max_nr = damon_nr_samples_per_aggr(&ctx->attrs);
-	/* Chance moves a level by one, and the page table check's count by more. */
-	unsigned int max_diff = DIV_ROUND_UP(max_nr, DAMON_NR_LEVELS) << checked;
-	struct damon_span *s = ht->map.spans, *last = s + ht->map.nr - 1;
-	struct damon_region *r;
-
-	if (!ht->rated)
-		damon_heat_rate(ctx, ht);
-	damon_for_each_region(r, ht->target) {
-		unsigned int level = 0;
-
-		/* A region that cannot be split is as hot as its hottest span. */
-		for (;;) {
-			unsigned long end = s->end << ht->shift;
-
-			if (end > r->ar.start)
-				level = max(level, s->level);
-			if (s == last || s->end >= r->ar.end >> ht->shift)
-				break;
-			if (end >= r->ar.start + ctx->min_region_sz &&
-			    !damon_split_region_at(ht->target, r, end - r->ar.start))
-				break;
-			s++;
-		}
-		damon_heat_set(r, damon_level_to_nr(level, max_nr), max_diff);
-	}
-}
-
-/* An edge that moves a little does not make the memory behind it younger. */
-static void damon_heat_merge_two(struct damon_target *t, struct damon_region *l,
-				 struct damon_region *r)
-{
-	unsigned int least = min(l->nr_accesses, r->nr_accesses);
-
-	if (!l->age && damon_sz_region(l) < damon_sz_region(r) / 4)
-		l->age = r->age;
-	else if (!r->age && damon_sz_region(r) < damon_sz_region(l) / 4)
-		r->age = l->age;
-	damon_merge_two_regions(t, l, r);
-	/* The average overflows for huge regions on 32-bit machines. */
-	l->nr_accesses = max(l->nr_accesses, least);
-	l->last_nr_accesses = l->nr_accesses;
-}
-
-/* Merge regions of one span whose nr_accesses are within @max_diff. */
-static void damon_heat_merge_regions(struct damon_heat_target *ht,
-				     unsigned int max_diff)
-{
-	struct damon_span *s = ht->map.spans, *last = s + ht->map.nr - 1;
-	struct damon_region *r, *next, *prev = NULL;
-
-	damon_for_each_region_safe(r, next, ht->target) {
-		while (s < last && s->end <= r->ar.start >> ht->shift)
-			s++;
-		if (prev && prev->ar.end == r->ar.start &&
-		    prev->ar.start >> ht->shift >= s->start &&
-		    r->ar.end >> ht->shift <= s->end &&
-		    abs_diff(prev->nr_accesses, r->nr_accesses) <= max_diff)
-			damon_heat_merge_two(ht->target, prev, r);
-		else
-			prev = r;
-	}
-}
-
 /* Only the page table check makes regions of one span differ. */
 static void damon_heat_limit_regions(struct damon_ctx *ctx)
 {
@@ -586,7 +431,8 @@ static void damon_heat_limit_regions(struct damon_ctx *ctx)
 		damon_for_each_target(t, ctx) {
 			if (damon_heat_usable(t->heat) &&
 			    damon_nr_regions(t) > t->heat->map.nr)
-				damon_heat_merge_regions(t->heat, min(max_diff, max_nr));
+				damon_map_merge_regions(&t->heat->map, t,
+							min(max_diff, max_nr));
 			nr += damon_nr_regions(t);
 		}
 		if (nr <= ctx->attrs.max_nr_regions || max_diff >= max_nr)
@@ -607,12 +453,10 @@ void __damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 		if (!ht)
 			continue;
 		ht->map.window.open_us += elapsed_us;
-		ht->map.max_pages = sz_limit >> ht->shift;
-		ht->rated &= ctx->heat->sample_interval == ctx->attrs.sample_interval;
+		ht->map.max_pages = sz_limit >> ht->map.shift;
 		ht->synced = false;
 		damon_heat_of(ctx, t);
 	}
-	ctx->heat->sample_interval = ctx->attrs.sample_interval;
 
 	/* The page table check needs regions of its own to search with. */
 	if (checked && ctx->attrs.min_nr_regions < limit / 4)
@@ -621,9 +465,9 @@ void __damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 
 	damon_for_each_target(t, ctx) {
 		if (damon_heat_usable(t->heat) && !ctx->heat->lost)
-			damon_heat_split_regions(ctx, t->heat, checked);
+			damon_map_split_regions(&t->heat->map, ctx, t, checked);
 		else
-			damon_heat_hold(t);
+			damon_hold_regions(t);
 	}
 	damon_heat_limit_regions(ctx);
 	ctx->heat->lost = false;
