@@ -111,26 +111,32 @@ void damon_spaces_free(struct damon_spaces *spaces)
 	kfree_rcu(spaces, rcu);
 }
 
-static bool damon_drain_report(struct damon_ctx *ctx,
-			       const struct damon_spaces *spaces,
-			       const struct damon_access_report *report)
+/* Returns 0 if any target took @report, else -ENOMEM if one would have. */
+static int damon_drain_report(struct damon_ctx *ctx,
+			      const struct damon_spaces *spaces,
+			      const struct damon_access_report *report)
 {
-	bool physical = !damon_target_has_pid(ctx), credited = false;
+	bool physical = !damon_target_has_pid(ctx);
 	u64 addr = report->addr;
+	int ret = -ERANGE;
 
 	/* A report of the other kind is from before a change of operations. */
 	if (physical != !report->mm)
-		return false;
+		return ret;
 	if (physical && ctx->addr_unit > 1)
 		addr = div64_ul(addr, ctx->addr_unit);
 	if (overflows_type(addr, unsigned long))
-		return false;
+		return ret;
 
 	for (unsigned int i = damon_spaces_find(spaces, report->mm);
-	     i < spaces->nr && spaces->space[i].mm == report->mm; i++)
-		credited |= damon_heat_add(ctx, spaces->space[i].target, addr,
-					   report->period);
-	return credited;
+	     i < spaces->nr && spaces->space[i].mm == report->mm; i++) {
+		int err = damon_heat_add(ctx, spaces->space[i].target, addr,
+					 report->period);
+
+		if (ret && err != -ERANGE)
+			ret = err;
+	}
+	return ret;
 }
 
 static void damon_count_page_size(struct damon_report_stats *stats,
@@ -164,10 +170,11 @@ void damon_drain_ring(struct damon_ctx *ctx, const struct damon_spaces *spaces,
 	for (unsigned long pos = ring->tail; pos != head; pos++) {
 		const struct damon_access_report *report =
 			damon_report_ring_slot(ring, pos);
+		int err = spaces ? damon_drain_report(ctx, spaces, report) : -ENOMEM;
 
-		if (!spaces) {
+		if (err == -ENOMEM) {
 			stats->nr_lost++;
-		} else if (damon_drain_report(ctx, spaces, report)) {
+		} else if (!err) {
 			stats->nr_credited++;
 			if (report->size_shift)
 				damon_count_page_size(stats, report->size_shift);

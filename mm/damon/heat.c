@@ -33,6 +33,7 @@
  * @price:	The evidence that an edge needs while regions are scarce.
  * @last:	The time of the last aggregation, or zero.
  * @lost:	A sample was lost for want of memory in this aggregation.
+ * @partial:	All samples were forgotten in this aggregation.
  */
 struct damon_heat {
 	struct list_head targets;
@@ -41,6 +42,7 @@ struct damon_heat {
 	unsigned int price;
 	ktime_t last;
 	bool lost;
+	bool partial;
 };
 
 /**
@@ -135,6 +137,7 @@ void damon_heat_forget(struct damon_ctx *ctx, struct damon_target *t)
 		damon_heat_free_targets(ctx->heat);
 		ctx->heat->price = 0;
 		ctx->heat->last = 0;
+		ctx->heat->partial = true;
 	}
 }
 
@@ -288,10 +291,10 @@ static bool damon_heat_covers(struct damon_heat_target *ht, unsigned long page)
  * @addr:	The address, in the unit of @t's regions.
  * @period:	The number of events that the sample stands for.
  *
- * Return: false if @addr is outside every region, or if out of memory.
+ * Return: 0, -ERANGE if @addr is outside every region, or -ENOMEM.
  */
-bool damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
-		    unsigned long addr, u32 period)
+int damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
+		   unsigned long addr, u32 period)
 {
 	struct damon_heat_target *ht = t->heat;
 	struct damon_window *w;
@@ -300,10 +303,10 @@ bool damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
 		ht = damon_heat_of(ctx, t);
 	if (!ht) {
 		ctx->heat->lost = true;
-		return false;
+		return -ENOMEM;
 	}
 	if (!damon_heat_covers(ht, addr >> ht->map.shift))
-		return false;
+		return -ERANGE;
 
 	/* A batch that cannot grow is thinned instead. */
 	w = &ht->map.window;
@@ -311,7 +314,7 @@ bool damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
 	    damon_heat_may_hold(ctx, ht, 2 * w->open_size))
 		damon_heat_resize_open(ht, 2 * w->open_size);
 	damon_window_add(w, ctx, addr >> ht->map.shift, period ?: 1);
-	return true;
+	return 0;
 }
 
 static bool damon_heat_usable(struct damon_heat_target *ht)
@@ -402,9 +405,8 @@ static void damon_heat_fit_all(struct damon_ctx *ctx, unsigned long limit)
 	unsigned long nr = damon_heat_nr_spans(ctx->heat);
 	struct damon_heat *heat = ctx->heat;
 	struct damon_heat_target *ht;
+	bool fitted = false;
 
-	if (nr < limit)
-		heat->price -= DIV_ROUND_UP(heat->price, nr < limit / 2 ? 2 : 16);
 	damon_for_each_heat_target(ht, heat) {
 		unsigned long room = limit - min(nr, limit) + overdraft;
 
@@ -414,15 +416,27 @@ static void damon_heat_fit_all(struct damon_ctx *ctx, unsigned long limit)
 		nr -= ht->map.nr;
 		damon_heat_fit(ctx, ht, room, damon_heat_price(ht, limit));
 		nr += ht->map.nr;
+		fitted = true;
 	}
+	if (fitted)
+		heat->price -= DIV_ROUND_UP(heat->price, nr < limit ? 2 : 16);
 	damon_heat_limit_spans(heat, limit);
 }
 
-/* Only the page table check makes regions of one span differ. */
-static void damon_heat_limit_regions(struct damon_ctx *ctx)
+/* The rest of an aggregation is too short to show that memory has cooled. */
+static void damon_heat_keep_last(struct damon_target *t)
+{
+	struct damon_region *r;
+
+	damon_for_each_region(r, t)
+		r->nr_accesses = max(r->nr_accesses, r->last_nr_accesses);
+}
+
+/* Merge the regions within each span, as kdamond_merge_regions() would. */
+static void damon_heat_limit_regions(struct damon_ctx *ctx, bool checked)
 {
 	unsigned int max_nr = damon_nr_samples_per_aggr(&ctx->attrs);
-	u64 max_diff = max_nr / 10;
+	u64 max_diff = checked ? max_nr / 10 : 0;
 	struct damon_target *t;
 
 	for (;; max_diff = 2 * max_diff + 1) {
@@ -464,13 +478,16 @@ void __damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 	damon_heat_fit_all(ctx, limit);
 
 	damon_for_each_target(t, ctx) {
+		if (ctx->heat->partial)
+			damon_heat_keep_last(t);
 		if (damon_heat_usable(t->heat) && !ctx->heat->lost)
 			damon_map_split_regions(&t->heat->map, ctx, t, checked);
 		else
 			damon_hold_regions(t);
 	}
-	damon_heat_limit_regions(ctx);
+	damon_heat_limit_regions(ctx, checked);
 	ctx->heat->lost = false;
+	ctx->heat->partial = false;
 }
 
 /**

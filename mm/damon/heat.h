@@ -22,8 +22,8 @@ void damon_merge_two_regions(struct damon_target *t, struct damon_region *l,
 struct damon_heat *damon_heat_new(const struct damon_attrs *attrs);
 void damon_heat_free(struct damon_heat *heat);
 void damon_heat_free_target(struct damon_target *t);
-bool damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
-		    unsigned long addr, u32 period);
+int damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
+		   unsigned long addr, u32 period);
 void damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 			  bool checked);
 void __damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
@@ -46,10 +46,10 @@ static inline void damon_heat_free_target(struct damon_target *t)
 {
 }
 
-static inline bool damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
-				  unsigned long addr, u32 period)
+static inline int damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
+				 unsigned long addr, u32 period)
 {
-	return false;
+	return -ERANGE;
 }
 
 static inline void damon_heat_aggregate(struct damon_ctx *ctx,

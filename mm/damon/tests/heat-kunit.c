@@ -100,6 +100,35 @@ static void heat_test_scale_follows_attrs(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, heat_of_spot(sim, &load), 1);
 }
 
+/* Auto-tuning scales the intervals by how far the mean is from its goal. */
+static void heat_test_intervals_converge(struct kunit *test)
+{
+	struct heat_sim *sim = test->priv;
+	struct damon_attrs *attrs = &sim->ctx->attrs;
+	struct heat_load load = {
+		.pages = GiB(1), .nr_spots = 1, .spot_pages = MiB(100),
+		.rate = 500, .period = 100000,
+	};
+	/* About 5% of the most that there could be, which is level 10 in the spot. */
+	unsigned long i, sum, goal = 10 * load.spot_pages;
+	struct damon_region *r;
+
+	heat_start(sim, &load);
+	attrs->sample_interval = 1000;
+	for (i = 0; i < 25; i++) {
+		attrs->aggr_interval = 20 * attrs->sample_interval;
+		heat_run(sim, &load, 3);
+		sum = 0;
+		damon_for_each_region(r, load.target)
+			sum += damon_sz_region(r) / sim->unit * r->last_nr_accesses;
+		attrs->sample_interval = mult_frac(attrs->sample_interval,
+						   2 * goal - sum, goal);
+	}
+	/* Level 10 is 8 to 16 events a page, which take 4 to 8 ms. */
+	KUNIT_EXPECT_TRUE(test, in_range(attrs->sample_interval, 3500UL, 5000UL));
+	KUNIT_EXPECT_EQ(test, heat_of_spot(sim, &load), 10);
+}
+
 static void heat_test_addr_unit(struct kunit *test)
 {
 	struct heat_sim *sim = heat_sim_new(test, 1, 16);
@@ -245,6 +274,9 @@ static void heat_test_forget(struct kunit *test)
 
 	damon_destroy_target(a.target, sim->ctx);
 	damon_heat_forget(sim->ctx, NULL);
+	/* The aggregation that was under way proves nothing. */
+	heat_run(sim, NULL, 1);
+	KUNIT_EXPECT_GT(test, heat_of_spot(sim, &b), 0);
 	heat_run(sim, NULL, 1);
 	KUNIT_EXPECT_EQ(test, heat_hottest(sim, b.target), 0);
 }
@@ -361,6 +393,8 @@ static void heat_test_no_memory_is_not_cold(struct kunit *test)
 	kunit_activate_static_stub(test, damon_fit_array, heat_no_memory);
 	heat_run(sim, &load, SECONDS(1));
 	damon_heat_forget(sim->ctx, NULL);
+	KUNIT_EXPECT_EQ(test, damon_heat_add(sim->ctx, load.target,
+					     load.start * sim->unit, 1), -ENOMEM);
 	heat_run(sim, &load, SECONDS(1));
 	KUNIT_EXPECT_EQ(test, heat_of_spot(sim, &load), HEAT_LEVEL);
 	damon_for_each_region(r, load.target) {
@@ -488,6 +522,7 @@ static struct kunit_case heat_cases[] = {
 	KUNIT_CASE(heat_test_only_regions_are_credited),
 	KUNIT_CASE(heat_test_scale),
 	KUNIT_CASE(heat_test_scale_follows_attrs),
+	KUNIT_CASE(heat_test_intervals_converge),
 	KUNIT_CASE(heat_test_addr_unit),
 	KUNIT_CASE(heat_test_period_change),
 	KUNIT_CASE(heat_test_neighbours_of_different_period),

@@ -117,7 +117,7 @@ void heat_start(struct heat_sim *sim, struct heat_load *load)
 bool heat_add(struct heat_sim *sim, struct damon_target *t, unsigned long page,
 	      u32 period)
 {
-	return damon_heat_add(sim->ctx, t, page * sim->unit + sim->unit / 2, period);
+	return !damon_heat_add(sim->ctx, t, page * sim->unit + sim->unit / 2, period);
 }
 
 /* Add the samples of one aggregation interval. */
