@@ -29,6 +29,7 @@ from _damon_perf_test import HERE, Skip, check, check_eq, defer, read, write
 
 MIB = 1 << 20
 PAGE = os.sysconf('SC_PAGE_SIZE')
+PERF_TYPE_RAW = 4
 PMUS = '/sys/bus/event_source/devices'
 CPU_DIR = '/sys/devices/system/cpu'
 MAX_RATE = '/proc/sys/kernel/perf_event_max_sample_rate'
@@ -137,6 +138,8 @@ def pmu_event(pmu, name=None):
     precise = f'{PMUS}/{pmu}/caps/max_precise'
     if os.path.exists(precise):
         event['precise_ip'] = min(int(read(precise)), 1)
+    elif event['type'] == PERF_TYPE_RAW:
+        event['precise_ip'] = 1
     if name == 'mem-loads' and event['config'] == 0x1cd:
         # Some Intel cores have this one only in a group.  Take all loads.
         event.update(config=0x81d0, config1=0)

@@ -22,7 +22,7 @@ def need_swap():
     device = os.environ.get('DAMON_PERF_SWAP')
     if not device:
         raise Skip('needs swap, or a device to overwrite in DAMON_PERF_SWAP')
-    check_eq(run('mkswap', '-q', device, 65536)[0], 0, 'mkswap')
+    check_eq(run('mkswap', '-q', device, 40960)[0], 0, 'mkswap')
     check_eq(run('swapon', device)[0], 0, 'swapon')
     defer(run, 'swapoff', device)
 
@@ -75,8 +75,8 @@ def hot_memory_is_not_paged_out(how):
     """The scheme takes what had no access for a second."""
     need_swap()
     hot = (0, 32 * MIB)
-    cold = (48 * MIB, 16 * MIB)
-    target = busy_target(where=hot, pages='base', size=64 * MIB)
+    cold = (33 * MIB, MIB)
+    target = busy_target(where=hot, pages='base', size=34 * MIB)
     k = kdamond().start([sampler(sample_freq=4000)], target,
                         ranges=[(AREA, AREA + hot[1]),
                                 (AREA + cold[0], AREA + sum(cold))])
@@ -110,6 +110,26 @@ def off_and_on_while_blind():
     hook('unplug', 0)
     k.state('on')
     wait_recovery(k)
+
+
+@case
+def new_fault_replaces_an_old_refusal():
+    k = kdamond().start([sampler()], busy_target())
+    k.set_event(sample_freq=0)
+    k.check_refused('commit', 'EINVAL')
+    refusal = k.error()
+    switch_on('error')
+    wait_for('the fault', k.error, lambda error: error and error != refusal)
+
+
+@case
+def samples_without_addresses_are_a_fault():
+    """PEBS interrupts with no address unless precise_ip is set."""
+    personality('hybrid')
+    event = sampler(pmus=['cpu_atom'], precise_ip=0)
+    target = busy_target(cpu=online_cpus(2)[1])
+    k = kdamond().start([event], target)
+    wait_for('an error', k.error, lambda error: 'address' in error)
 
 
 def check_healthy(k):

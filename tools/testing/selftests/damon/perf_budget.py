@@ -3,8 +3,8 @@
 
 """The overhead budget slows the rate down, and lets it go again."""
 
-from _damon_perf import EVENTS, kdamond
-from _damon_perf_machine import HOT, busy_target, sampler
+from _damon_perf import EVENTS, kdamond, kdamonds
+from _damon_perf_machine import AREA, FAULTS, HOT, MIB, busy_target, sampler
 from _damon_perf_test import case, cases, check, check_eq, main, note, wait_for
 
 
@@ -55,7 +55,8 @@ def budget_slows_the_rate_and_lets_go(mode):
     wait_rate(k, 'a slower rate again', lambda rate: slowdown(rate) >= 2)
     k.set(f'{EVENTS}/budget_bp', 0)
     k.state('commit')
-    wait_rate(k, 'the rate back with no budget', asked.__eq__)
+    k.stats()
+    check_eq(k.stat('rate'), asked, 'rate when the budget is lifted')
     check_eq(k.error(), '', 'error')
 
 
@@ -68,6 +69,39 @@ def impossible_budget_does_not_blind():
     k.wait_more(amount=200)
     check(k.stat('rate') >= 50, f'rate is {k.stat("rate")}')
     check_eq(k.error(), '', 'error')
+
+
+@case
+def budget_does_not_wind_up_on_a_shared_counter():
+    """Its brake has no effect while another kdamond asks for more."""
+    target = busy_target()
+    limited, other = kdamonds(2)
+    other.start([sampler(sample_freq=4000)], target)
+    limited.stage([sampler(sample_freq=2000)], target)
+    limited.set(f'{EVENTS}/interrupt_ns', 1000000)
+    limited.set(f'{EVENTS}/budget_bp', 1000)
+    limited.state('on')
+    limited.aggregations(20)
+    # Set no limit that could be braked for, but keep the state of the brake.
+    limited.set(f'{EVENTS}/interrupt_ns', 0)
+    limited.set(f'{EVENTS}/budget_bp', 10000)
+    limited.state('commit')
+    other.state('off')
+    limited.stats()
+    check(limited.stat('rate') >= 1000, f'rate is {limited.stat("rate")}')
+
+
+@case
+def starved_context_checks_page_tables():
+    """Another process takes the few samples that the budget leaves."""
+    size = 64 * MIB
+    target = busy_target(where=(0, size), pages='base', size=size)
+    busy_target('fault')
+    k = kdamond().start([FAULTS], target, ranges=[(AREA, AREA + size)])
+    k.check_cold(length=size)
+    k.set(f'{EVENTS}/budget_bp', 1)
+    k.state('commit')
+    k.wait_regions('heat', lambda r: r.heat(AREA, size) >= 1)
 
 
 main()

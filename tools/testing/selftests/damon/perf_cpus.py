@@ -7,7 +7,7 @@ from _damon_perf import check_refusal, kdamond, kdamonds
 from _damon_perf_machine import (
     AREA, FAULTS, HOOK, OTHER, busy_target, online_cpus, pluggable_cpu,
     sampler, sampler_stat, set_online)
-from _damon_perf_test import case, check_eq, main
+from _damon_perf_test import case, check, check_eq, main, wait_for
 
 
 @case
@@ -58,8 +58,10 @@ def cpus_follow_hotplug():
     k.wait_cpus(1)
     set_online(cpu, False)
     k.wait_cpus(0)
+    check('CPU' in wait_for('an error with no CPU', k.error), k.error())
     set_online(cpu, True)
     k.wait_cpus(1)
+    wait_for('error clear', lambda: not k.error())
     target.pin(cpu)
     k.wait_more()
 

@@ -8,8 +8,9 @@ import os
 
 from _damon_perf import MAX_EVENTS, check_refusal, kdamond
 from _damon_perf_machine import (
-    CPU_CLOCK, FAULTS, MAX_RATE, PMUS, Target, busy_target, check_no_counters,
-    online_cpus, personality, pmu_type, sampler, sampler_cpus)
+    CPU_CLOCK, FAULTS, MAX_RATE, PERF_TYPE_RAW, PMUS, Target, busy_target,
+    check_no_counters, online_cpus, personality, pmu_type, sampler,
+    sampler_cpus)
 from _damon_perf_test import (
     Skip, case, cases, check, check_eq, errno_of, main, mount_point, override,
     read, write)
@@ -23,7 +24,7 @@ def unused_type():
 
 
 def no_hardware_pmu():
-    if any(pmu_type(pmu) == 4 or pmu.startswith('armv')
+    if any(pmu_type(pmu) == PERF_TYPE_RAW or pmu.startswith('armv')
            for pmu in os.listdir(PMUS)):
         raise Skip('this machine has a hardware PMU')
     return dict(CPU_CLOCK, type=0)
