@@ -430,6 +430,7 @@ static bool damon_map_merge_once(struct damon_map *map, unsigned int price,
 void damon_map_merge(struct damon_map *map, unsigned int price, unsigned int nr)
 {
 	map->rated = false;
+	map->measured = false;
 	while (map->nr > nr && damon_map_merge_once(map, price, nr))
 		;
 }

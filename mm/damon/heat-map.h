@@ -22,6 +22,7 @@
  * @unit:	The weight of the heaviest of them.
  * @evidence:	For the edge at @start, in bits.
  * @level:	Its heat, from 0 to 20 times DAMON_LOG_ONE.
+ * @density:	The share of its huge pages that is in use, in bp.
  * @part:	The part of the window that tells its present density.
  * @depth:	The number of cuts in a row that made it, in this fit.
  */
@@ -34,6 +35,7 @@ struct damon_span {
 	u32 unit;
 	unsigned int evidence;
 	unsigned int level;
+	u16 density;
 	u8 part;
 	u8 depth;
 };
@@ -46,6 +48,7 @@ struct damon_span {
  * @size:	The capacity of @spans.
  * @shift:	log2 of the size of a page, in the unit of the regions.
  * @max_pages:	No span may grow beyond this.
+ * @measured:	The spans' densities are up to date.
  * @rated:	The spans' levels are up to date.
  * @rated_for:	The sampling interval that they are for.
  */
@@ -56,6 +59,7 @@ struct damon_map {
 	unsigned int size;
 	unsigned int shift;
 	unsigned long max_pages;
+	bool measured;
 	bool rated;
 	unsigned long rated_for;
 };
@@ -68,6 +72,10 @@ static inline unsigned long damon_span_pages(const struct damon_span *s)
 int damon_log2(u64 x);
 void damon_map_fit(struct damon_map *map, unsigned int room, unsigned int price);
 void damon_map_merge(struct damon_map *map, unsigned int price, unsigned int nr);
+
+/* In heat-density.c */
+unsigned int damon_map_density(struct damon_map *map, unsigned long page,
+			       unsigned long huge_pages);
 
 /* In heat-regions.c */
 void damon_map_split_regions(struct damon_map *map, struct damon_ctx *ctx,

@@ -9,6 +9,7 @@
  * See Documentation/mm/damon/sample_accounting.rst.
  */
 
+#include <linux/pgtable.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
@@ -510,4 +511,29 @@ void damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 		elapsed_us = max(elapsed_us, ktime_us_delta(now, ctx->heat->last));
 	ctx->heat->last = now;
 	__damon_heat_aggregate(ctx, sz_limit, checked, elapsed_us);
+}
+
+/**
+ * damon_heat_density() - Tell how densely a region uses its huge pages.
+ * @ctx:	The context.
+ * @t:		The target.
+ * @r:		The region.
+ *
+ * A huge page is an aligned range of PMD_SIZE here, however it is mapped.
+ *
+ * Return: the share of their base pages that is in use, from 1 to 10000, or 0
+ * if the samples do not tell.
+ */
+unsigned int damon_heat_density(struct damon_ctx *ctx, struct damon_target *t,
+				struct damon_region *r)
+{
+	unsigned long huge_pages = PMD_SIZE / ctx->addr_unit / ctx->min_region_sz;
+	struct damon_heat_target *ht = t->heat;
+
+	/* A commit between aggregations is no reason to have no answer. */
+	if (!ht || !damon_heat_usable(damon_heat_of(ctx, t)) ||
+	    !is_power_of_2(huge_pages))
+		return 0;
+	return damon_map_density(&ht->map, r->ar.start >> ht->map.shift,
+				 huge_pages);
 }

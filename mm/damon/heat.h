@@ -30,6 +30,8 @@ void __damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 			    bool checked, u64 elapsed_us);
 void damon_heat_forget(struct damon_ctx *ctx, struct damon_target *t);
 void damon_heat_regions_changed(struct damon_ctx *ctx);
+unsigned int damon_heat_density(struct damon_ctx *ctx, struct damon_target *t,
+				struct damon_region *r);
 
 #else	/* CONFIG_DAMON_REPORTS */
 
@@ -64,6 +66,13 @@ static inline void damon_heat_forget(struct damon_ctx *ctx,
 
 static inline void damon_heat_regions_changed(struct damon_ctx *ctx)
 {
+}
+
+static inline unsigned int damon_heat_density(struct damon_ctx *ctx,
+					      struct damon_target *t,
+					      struct damon_region *r)
+{
+	return 0;
 }
 
 #endif	/* CONFIG_DAMON_REPORTS */
