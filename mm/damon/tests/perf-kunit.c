@@ -220,12 +220,12 @@ static void damon_perf_test_failed_start_is_undone(struct kunit *test)
 	KUNIT_EXPECT_NULL(test, event_of(ctx)->listener);
 	KUNIT_EXPECT_FALSE(test, damon_is_running(ctx));
 
-	/* A clock has no data address, but it has a code address. */
+	/* A clock has no data address. */
 	bad->attr.type = PERF_TYPE_SOFTWARE;
 	bad->attr.config = PERF_COUNT_SW_CPU_CLOCK;
 	bad->attr.sample_period = NSEC_PER_SEC;
 	KUNIT_ASSERT_EQ(test, damon_start(&ctx, 1, false), -EOPNOTSUPP);
-	bad->attr.address = DAMON_PERF_ADDRESS_CODE;
+	bad->attr.config = OTHER_EVENT;
 	start(test, ctx);
 	KUNIT_EXPECT_STREQ(test, bad->error, "");
 }

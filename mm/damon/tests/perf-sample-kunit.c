@@ -118,6 +118,23 @@ static void damon_perf_test_kinds(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, kind_of(f, PERF_MEM_OP_PFETCH), DAMON_ACCESS_UNKNOWN);
 }
 
+static void damon_perf_test_period(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+
+	f->counter.hw.sample_period = 20;
+	f->data.period = 10;
+	KUNIT_EXPECT_EQ(test, damon_perf_decode_period(&f->counter, &f->data), 10);
+	f->data.period = 0;
+	KUNIT_EXPECT_EQ(test, damon_perf_decode_period(&f->counter, &f->data), 1);
+	f->data.period = BIT_ULL(32);
+	KUNIT_EXPECT_EQ(test, damon_perf_decode_period(&f->counter, &f->data), U32_MAX);
+
+	/* A software event's samples keep the period that it was created with. */
+	f->counter.event_caps = PERF_EV_CAP_SOFTWARE;
+	KUNIT_EXPECT_EQ(test, damon_perf_decode_period(&f->counter, &f->data), 20);
+}
+
 /* PEBS puts the exact instruction in the sample, and others in the registers. */
 static void damon_perf_test_code_address(struct kunit *test)
 {
@@ -256,6 +273,7 @@ static struct kunit_case damon_perf_sample_test_cases[] = {
 	KUNIT_CASE(damon_perf_test_flagged_but_no_address),
 	KUNIT_CASE(damon_perf_test_physical_zero),
 	KUNIT_CASE(damon_perf_test_kinds),
+	KUNIT_CASE(damon_perf_test_period),
 	KUNIT_CASE(damon_perf_test_code_address),
 	KUNIT_CASE(damon_perf_test_vaddr_report),
 	KUNIT_CASE(damon_perf_test_vaddr_drops),

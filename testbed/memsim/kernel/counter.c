@@ -20,7 +20,9 @@ static void memsim_read(struct perf_event *event)
 	struct hw_perf_event *hw = &event->hw;
 	u64 now, delta;
 
-	if (hw->idx < 0 || !test_bit(hw->idx, &state->counting))
+	/* Perf reads a system-wide event on any CPU. */
+	if (hw->idx < 0 || state->events[hw->idx] != event ||
+	    !test_bit(hw->idx, &state->counting))
 		return;
 	now = memsim_total(state->regs, hw->config);
 	delta = now - local64_xchg(&hw->prev_count, now);
