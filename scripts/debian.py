@@ -14,10 +14,10 @@ from .host import CACHE, Error
 
 PACKAGES = {
     'build': 'bc bison ccache flex gcc git libc6-dev libelf-dev perl xz-utils',
-    'guest': 'busybox-static cpio procps util-linux',
+    'guest': 'busybox-static cpio file linux-perf procps util-linux',
     'lint': 'flake8 mypy shellcheck',
     'checkpatch': 'python3-git python3-ply',
-    'damo': 'python3-yaml',
+    'damo': 'file python3-yaml',
     'arm64': 'gcc-aarch64-linux-gnu',
     'bench': 'redis-server redis-tools sqlite3',
     'fetch': 'debian-archive-keyring python-apt-common',
