@@ -72,9 +72,9 @@ def choose_pebs(stores: bool) -> list[Choice]:
     for pmu in _damo_pmu.core_pmus():
         terms = pebs_terms(pmu, stores)
         if terms and pmu.max_precise() and 'umask' in pmu.formats():
-            choices.append(Choice(
-                'Intel PEBS (%s)' % pmu.read('caps', 'pmu_name'), pmu.name,
-                terms, 'p'))
+            model = pmu.read('caps', 'pmu_name') or pmu.name
+            choices.append(
+                    Choice('Intel PEBS (%s)' % model, pmu.name, terms, 'p'))
     return choices
 
 

@@ -80,6 +80,25 @@ def to_cpu_list(value: object) -> str:
     return text
 
 
+def percent_to_bp(text: str) -> int:
+    match = re.fullmatch(r'(\d+)(?:\.(\d\d?))? ?%|0', text)
+    if match is None:
+        raise ValueError('expected a share in steps of 0.01%%, such as 0.5%% '
+                         'or 2%%, not \'%s\'' % text)
+    return to_number('the share in 0.01%',
+                     (match[1] or '') + (match[2] or '').ljust(2, '0'), 32)
+
+
+def to_density_range(values: list[int | str] | None) -> list[int]:
+    '''Take a minimum and a maximum, as percentages or as numbers of bp.'''
+    if values is None or len(values) != 2:
+        raise ValueError('hugepage_density needs a minimum and a maximum')
+    ends = {'min': 0, 'max': 10000}
+    return [value if isinstance(value, int) else
+            ends[value] if value in ends else percent_to_bp(value)
+            for value in values]
+
+
 def format_nr(number: int, raw: bool) -> str:
     return str(_damo_fmt_str.format_nr(number, raw))
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import argparse
 import copy
-import re
 import sys
 from typing import Any
 
@@ -61,16 +60,6 @@ def events_for(spec: str) -> list[PerfEvent]:
     return events
 
 
-def budget_bp_for(text: str) -> int:
-    match = re.fullmatch(r'(\d+)(?:\.(\d\d?))? ?%|0', text)
-    if match is None:
-        raise ValueError('expected a share of one CPU in steps of 0.01%, such '
-                         'as 0.5% or 2%, or 0 for no limit')
-    return _damon_perf.to_number(
-            'the budget in 0.01%',
-            (match[1] or '') + (match[2] or '').ljust(2, '0'), 32)
-
-
 def given(args: argparse.Namespace) -> bool:
     return bool(getattr(args, 'perf_options', None))
 
@@ -83,7 +72,7 @@ def settings_for(args: argparse.Namespace) -> tuple[Settings, str | None]:
             if field == 'events':
                 value = events_for(text)
             elif field == 'budget_bp':
-                value = budget_bp_for(text)
+                value = _damon_perf.percent_to_bp(text)
             elif field == 'interrupt_ns':
                 value = _damon_perf.to_number('it', text, 32)
         except ValueError as e:

@@ -51,9 +51,14 @@ DIRS = {
             'weights': zeros('sz_permil nr_accesses_permil age_permil')},
         'watermarks': {'metric': 'none', **zeros('interval_us high mid low')},
         'stats': zeros('nr_tried sz_tried nr_applied sz_applied qt_exceeds'),
+        **dict.fromkeys(['filters', 'core_filters', 'ops_filters'],
+                        zeros('nr_filters')),
         'tried_regions': {
             'total_bytes': 4096,
-            '0': {'start': 4096, 'end': 8192, 'nr_accesses': 5, 'age': 1}}},
+            '0': {'start': 4096, 'end': 8192, 'nr_accesses': 5, 'age': 1,
+                  'sz_filter_passed': 0, 'hugepage_density_bp': 19}}},
+    'nr_filters': {'type': 'anon', 'matching': 'N', 'allow': 'N',
+                   'memcg_path': '', **zeros('min max')},
     'nr_perf_events': {
         **zeros('type config config1 config2 freq sample_period sample_freq '
                 'precise_ip exclude_kernel exclude_hv'),
@@ -94,6 +99,9 @@ class DamonTestCase(_fake_pmus.PmuTestCase):
                 mock.patch.object(damo_record, 'cleaning', False),
                 mock.patch.object(damo_record, 'data_for_cleanup',
                                   damo_record.DataForCleanup()),
+                # Or long output would go to a pager.
+                mock.patch('os.get_terminal_size',
+                           lambda *_: os.terminal_size((80, 10000))),
                 mock.patch('os.geteuid', lambda: 0),
                 mock.patch('signal.signal'), mock.patch('time.sleep')]:
             patch.start()
@@ -161,8 +169,9 @@ class DamonTestCase(_fake_pmus.PmuTestCase):
     def damo(self, command, ok=True):
         '''Return stdout, and leave stderr in self.stderr.'''
         out, err = io.StringIO(), io.StringIO()
+        words = command.split() if isinstance(command, str) else command
         status = 0
-        with mock.patch.object(sys, 'argv', ['damo', *command.split()]), \
+        with mock.patch.object(sys, 'argv', ['damo', *words]), \
                 mock.patch('builtins.exit', sys.exit), \
                 contextlib.redirect_stdout(out), \
                 contextlib.redirect_stderr(err):

@@ -1,0 +1,334 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0
+"""damo's commands, patched and stock, on a real kernel.  Guests only; KTAP.
+
+    commands.py [CASE...]
+    commands.py stock_kernel     on a kernel without the series
+"""
+
+import contextlib
+import importlib
+import json
+import multiprocessing
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+from pathlib import Path
+
+KDAMONDS = Path('/sys/kernel/mm/damon/admin/kdamonds')
+CONTEXT = KDAMONDS / '0/contexts/0'
+PERF = CONTEXT / 'monitoring_attrs/perf_events'
+PATIENCE = 120  # seconds
+FILE_TOOL, PERF_TOOL = shutil.which('file'), shutil.which('perf')
+
+
+def trim_path():
+    """damo runs git, file and perf if it finds them, which takes seconds."""
+    tools = tempfile.mkdtemp()
+    for name in 'which uname ps access_hotset memsim-ctl damo damo-stock'.split():
+        os.symlink(shutil.which(name), f'{tools}/{name}')
+    # damo pages long output even into a file.
+    Path(tools, 'less').write_text('#!/bin/sh\nexec /bin/cat "$3"\n')
+    Path(tools, 'less').chmod(0o755)
+    os.environ['PATH'] = tools
+
+
+def checked(result, ok):
+    assert (result.returncode == 0) == ok, result
+    assert 'Traceback' not in result.stderr, result
+    return result
+
+
+def installed(program, args):
+    return checked(subprocess.run([program, *args.split()], text=True,
+                                  capture_output=True), True)
+
+
+@contextlib.contextmanager
+def file_on_path():
+    """damo asks it for a record's format."""
+    link = Path(os.environ['PATH'], 'file')
+    link.symlink_to(FILE_TOOL)
+    try:
+        yield
+    finally:
+        link.unlink()
+
+
+def stock(args):
+    return installed('damo-stock', args)
+
+
+def damo(args, ok=True, prepare=lambda: None, stop_after=None):
+    """Run patched damo in a fork, to pay for its imports only once."""
+    main = importlib.import_module('damo').main
+    importlib.import_module('_damo_sysinfo').get_sysinfo()
+
+    def child():
+        for fd, name in (1, 'stdout'), (2, 'stderr'):
+            os.dup2(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), fd)
+        sys.argv = ['damo', *args.split()]
+        prepare()
+        main()
+
+    process = multiprocessing.get_context('fork').Process(target=child)
+    process.start()
+    if stop_after:
+        try:
+            stop_after()
+        finally:
+            process.terminate()
+    process.join()
+    return checked(subprocess.CompletedProcess(
+        args, process.exitcode, Path('stdout').read_text(),
+        Path('stderr').read_text()), ok)
+
+
+def hide_perf_events():
+    isdir, listdir = os.path.isdir, os.listdir
+    os.path.isdir = lambda path: 'perf_events' not in str(path) and isdir(path)
+    os.listdir = lambda path: [n for n in listdir(path) if n != 'perf_events']
+
+
+def read(path):
+    return path.read_text().strip()
+
+
+def state():
+    return read(KDAMONDS / '0/state')
+
+
+def settings():
+    return {str(path.relative_to(PERF)): read(path)
+            for path in [*PERF.glob('*'), *PERF.glob('0/*')]
+            if path.is_file() and path.name != 'overhead_bp'}
+
+
+def wait_for(what, condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, f'no {what}'
+        time.sleep(0.2)
+
+
+def counted(name, least):
+    (KDAMONDS / '0/state').write_text('update_perf_events_stats')
+    return int(read(PERF / '0/stats' / name)) >= least
+
+
+def personality(name):
+    subprocess.run(['memsim-ctl', 'personality', name], check=True)
+
+
+class Workload:
+    """64 MiB, of which 4 MiB are hot.  It runs only inside `with`."""
+
+    def __init__(self):
+        self.process = subprocess.Popen(
+            ['access_hotset', '--commands=1', '--paused=1', '--hot=100'],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.pid = self.process.pid
+        self.read()
+        self.target = (f'--ops fvaddr --target_pid {self.pid} '
+                       f'--regions {self.map[0]}-{self.map[1]}')
+
+    def read(self):
+        for line in iter(self.process.stdout.readline, 'ready\n'):
+            word, *numbers = line.split()
+            if word in ('map', 'hot'):
+                setattr(self, word, [int(n, 0) for n in numbers[:2]])
+
+    def __enter__(self):
+        print('paused=0', file=self.process.stdin, flush=True)
+        self.read()
+
+    def __exit__(self, *_):
+        print('paused=1', file=self.process.stdin, flush=True)
+        self.read()
+
+    def assert_found(self, heats):
+        """heats: (start, end, heat) of each piece of a picture."""
+        inside = sum(heat * max(0, min(end, self.hot[1]) -
+                                max(start, self.hot[0]))
+                     for start, end, heat in heats)
+        total = sum(heat * (end - start) for start, end, heat in heats)
+        assert total and inside > total * 0.7, (self.hot, heats)
+
+
+def start_auto(work):
+    result = damo('start --perf_event auto/freq=1000,page_size,cpus=0-1/ '
+                  f'--perf_budget 90% --sample 20ms --aggr 400ms {work.target}')
+    assert re.search('auto chose .*memsim/mem-loads', result.stderr), result
+    assert state() == 'on'
+    with work:
+        wait_for('samples', lambda: counted('nr_credited', 1000))
+
+
+def report_damon(work):
+    out = damo('report damon').stdout
+    match = re.search(r'event 0: memsim/config=0x1,freq=1000,cpus=0-1,'
+                      r'page_size/\n +samples: \S+ \(credited (\S+),.*\n'
+                      r' +rate: \S+ Hz, on 2 CPUs.*\n +by page size: base [1-9]',
+                      out)
+    assert match and int(match[1].replace(',', '')) >= 1000, out
+    assert 'budget: 90 %' in out, out
+
+
+def report_access(work):
+    before = settings()
+    with work:
+        out = damo('report access --raw_number --json').stdout
+    regions = json.loads(re.sub(r'(?<=\d),(?=\d)', '', out))[0]['snapshots'][0]['regions']
+    work.assert_found([(int(r['start']), int(r['end']),
+                        int(r['nr_accesses']['samples'])) for r in regions])
+    assert settings() == before and counted('nr_credited', 1000)
+
+
+def tune(work):
+    before = settings()
+    damo(f'tune --perf_check_page_tables -s 50ms -a 1s -m 20 {work.target}')
+    assert settings() == {**before, 'check_page_tables': 'Y'}
+    assert read(CONTEXT / 'monitoring_attrs/intervals/aggr_us') == '1000000'
+
+
+def refused_tune(work):
+    before = settings()
+    out = damo(f'tune --perf_event cycles {work.target}', ok=False).stdout
+    assert re.search(r'perf event 0 \(cycles.*\): .*PMU', out), out
+    assert settings() == before and state() == 'on'
+
+
+def refused_start(work):
+    out = damo(f'start --perf_event cycles {work.target}', ok=False).stdout
+    reason = read(PERF / '0/error')
+    assert reason and reason in out and state() == 'off', out
+
+
+def plain_start_inherits_nothing(work):
+    (PERF / 'budget_bp').write_text('7')
+    assert read(PERF / 'nr_perf_events') == '1'
+    damo(f'start {work.target}')
+    assert state() == 'on'
+    assert settings() == {'nr_perf_events': '0', 'check_page_tables': 'N',
+                          'budget_bp': '0', 'interrupt_ns': '2000'}
+    (KDAMONDS / '0/state').write_text('off')
+
+
+def record_and_heatmap(work):
+    def some_are_recorded():
+        # perf writes the file's first bytes once its events are open.
+        wait_for('recording', lambda: os.path.exists('sampled') and
+                 os.path.getsize('sampled'))
+        with work:
+            wait_for('samples', lambda: counted('nr_credited', 3000))
+
+    # This personality has samples without an address.
+    personality('pebs')
+    try:
+        # Ended by a signal, which becomes its status.
+        result = damo(f'record --perf_event auto/freq=1000/ --perf_path {PERF_TOOL} '
+                      f'-s 20ms -a 400ms --do_record access -o sampled {work.target}',
+                      ok=False, stop_after=some_are_recorded)
+    finally:
+        personality('default')
+    assert 'auto chose Intel PEBS' in result.stderr, result
+    assert re.search('warning: .* no usable address', result.stderr), result
+    assert state() == 'off'
+    assert 'perf_events' in Path('sampled.kdamonds').read_text()
+    start, end = work.map
+    with file_on_path():
+        out = damo('report heatmap --input sampled --output raw --resol 2 64 '
+                   f'--address_range {start} {end} --abs_addr').stdout
+    pixels = [line.split() for line in out.splitlines()
+              if re.fullmatch(r'[\d.]+\s+\d+\s+[\d.]+', line.strip())]
+    work.assert_found([(int(addr), int(addr) + (end - start) // 64,
+                        float(heat)) for _, addr, heat in pixels])
+
+
+def stock_damo_records(work):
+    """Stock damo works here, and patched damo reads what it stores."""
+    before = settings()
+    stock(f'record --snapshot 1s 1 --perf_path {PERF_TOOL} --exclude_child_tasks '
+          '--do_record access -o plain ongoing')
+    assert settings() == before
+    (KDAMONDS / '0/state').write_text('off')
+    with file_on_path():
+        out = damo('report access --input plain --raw_number --json').stdout
+    snapshots = [s for record in json.loads(out) for s in record['snapshots']]
+    assert [int(s['total_bytes']) for s in snapshots] == [64 << 20], out
+
+
+def kernel_without_perf_events(work):
+    (KDAMONDS / 'nr_kdamonds').write_text('0')
+    out = damo(f'start --perf_event minor-faults {work.target}', False,
+               hide_perf_events).stdout
+    assert 'CONFIG_DAMON_PERF' in out, out
+    damo(f'start {work.target}', prepare=hide_perf_events)
+    assert state() == 'on'
+    (KDAMONDS / '0/state').write_text('off')
+
+
+def stock_kernel(work):
+    kernel_without_perf_events(work)
+    assert not PERF.exists()
+    damo(f'start {work.target}')
+    damo(f'tune --aggr 200ms {work.target}')
+    assert damo('report damon').stdout == stock('report damon').stdout
+    assert 'total size: 64.000 MiB' in damo('report access').stdout
+    damo('stop')
+    assert 'verdict: FAIL' in damo('perf_check', ok=False).stdout
+
+
+def perf_check_passes(work):
+    (KDAMONDS / 'nr_kdamonds').write_text('0')
+    out = installed('damo', 'perf_check --size 64M --seconds 12').stdout
+    print(re.sub('(?m)^', '# ', out.rstrip()))
+    assert 'verdict: PASS' in out and out.count('credited') == 2, out
+    assert read(KDAMONDS / 'nr_kdamonds') == '0'
+
+
+def perf_check_fails(work):
+    subprocess.run(['memsim-ctl', 'silent', '1'], check=True)
+    try:
+        out = damo('perf_check --size 64M --seconds 3', ok=False).stdout
+    finally:
+        subprocess.run(['memsim-ctl', 'reset'], check=True)
+    assert re.search('(?s)verdict: FAIL.*no sample arrived', out), out
+
+
+# Each goes on from the state that the one before it leaves.
+CASES = [start_auto, report_damon, report_access, tune, refused_tune,
+         stock_damo_records, refused_start, plain_start_inherits_nothing,
+         record_and_heatmap, kernel_without_perf_events]
+
+
+def main():
+    if os.uname().nodename != 'guest':
+        sys.exit('This takes DAMON over: run it with "make vm".')
+    cases = [globals()[name] for name in sys.argv[1:]] or CASES
+    os.chdir(tempfile.mkdtemp())
+    trim_path()
+    sys.path.insert(0, os.environ['DAMON_PERF_CACHE'] + '/damo/src')
+    work = Workload()
+    failed = False
+    print(f'KTAP version 1\n1..{len(cases)}')
+    for number, case in enumerate(cases, 1):
+        start = time.monotonic()
+        try:
+            case(work)
+            verdict = 'ok'
+        except Exception:
+            print(re.sub('(?m)^', '# ', traceback.format_exc().rstrip()))
+            verdict, failed = 'not ok', True
+        print(f'# {time.monotonic() - start:.0f} s')
+        print(f'{verdict} {number} {case.__name__}')
+    sys.exit(failed)
+
+
+if __name__ == '__main__':
+    main()
