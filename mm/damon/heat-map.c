@@ -27,7 +27,7 @@
 
 /* Numbers of samples are in fixed point, as are scores, which are in bits. */
 #define DAMON_COUNT_SHIFT	24
-#define DAMON_COUNT_ONE		(1LL << DAMON_COUNT_SHIFT)
+#define DAMON_COUNT_ONE		((s64)BIT_ULL(DAMON_COUNT_SHIFT))
 
 /* log2(@x) * DAMON_LOG_ONE.  Zero is taken for one. */
 int damon_log2(u64 x)
@@ -478,7 +478,7 @@ static void damon_try_edges(const struct damon_map *map, struct damon_edge *e,
 		for (; nr < from->nr; nr++) {
 			const struct damon_sample *s = &p[up ? nr : from->nr - 1 - nr];
 
-			if ((s->page < at) != up)
+			if (up ? s->page >= at : s->page < at)
 				break;
 			if (damon_sample_since(s, since))
 				taken += s->weight;

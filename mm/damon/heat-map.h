@@ -10,7 +10,7 @@
 
 /* The fixed-point 1 of damon_log2(). */
 #define DAMON_LOG_SHIFT		24
-#define DAMON_LOG_ONE		(1 << DAMON_LOG_SHIFT)
+#define DAMON_LOG_ONE		((int)BIT(DAMON_LOG_SHIFT))
 
 /**
  * struct damon_span - Pages that the samples cannot tell apart.

@@ -120,20 +120,28 @@ void damon_map_split_regions(struct damon_map *map, struct damon_ctx *ctx,
 	}
 }
 
-/* An edge that moves a little does not make the memory behind it younger. */
+/* The mean that damon_merge_two_regions() takes overflows on 32-bit machines. */
+static unsigned int damon_mean(u64 a, u64 sz_a, u64 b, u64 sz_b)
+{
+	return div64_u64(a * sz_a + b * sz_b, sz_a + sz_b);
+}
+
 static void damon_join_regions(struct damon_target *t, struct damon_region *l,
 			       struct damon_region *r)
 {
-	unsigned int least = min(l->nr_accesses, r->nr_accesses);
+	unsigned long sz_l = damon_sz_region(l), sz_r = damon_sz_region(r);
+	unsigned int nr = damon_mean(l->nr_accesses, sz_l, r->nr_accesses, sz_r);
+	unsigned int age = damon_mean(l->age, sz_l, r->age, sz_r);
 
-	if (!l->age && damon_sz_region(l) < damon_sz_region(r) / 4)
-		l->age = r->age;
-	else if (!r->age && damon_sz_region(r) < damon_sz_region(l) / 4)
-		r->age = l->age;
+	/* An edge that moves a little does not make the memory behind it younger. */
+	if (!l->age && sz_l < sz_r / 4)
+		age = r->age;
+	else if (!r->age && sz_r < sz_l / 4)
+		age = l->age;
 	damon_merge_two_regions(t, l, r);
-	/* The average overflows for huge regions on 32-bit machines. */
-	l->nr_accesses = max(l->nr_accesses, least);
-	l->last_nr_accesses = l->nr_accesses;
+	l->nr_accesses = nr;
+	l->last_nr_accesses = nr;
+	l->age = age;
 }
 
 /* Merge regions of one span whose nr_accesses are within @max_diff. */

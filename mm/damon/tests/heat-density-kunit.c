@@ -9,11 +9,20 @@
 #include "heat-sim.h"
 
 /* A huge page, in the pages of the simulation. */
-#define HUGE	(PMD_SIZE / SZ_4K)
+#define HUGE	512UL
+
+static struct heat_sim *heat_huge_sim(struct kunit *test, unsigned long unit)
+{
+	struct heat_sim *sim = heat_sim_new(test, 1, unit);
+
+	/* Scale the addresses so that HUGE is right for any PMD_SIZE. */
+	sim->ctx->addr_unit = PMD_SIZE / HUGE / unit;
+	return sim;
+}
 
 static int heat_density_init(struct kunit *test)
 {
-	test->priv = heat_sim_new(test, 1, SZ_4K);
+	test->priv = heat_huge_sim(test, SZ_1K);
 	return 0;
 }
 
@@ -66,7 +75,7 @@ static void heat_test_share_of_pages(struct kunit *test)
 	unsigned int order;
 
 	for (order = 1; order < 8; order += 3) {
-		struct heat_sim *sim = heat_sim_new(test, order, order == 4 ? 1 : SZ_4K);
+		struct heat_sim *sim = heat_huge_sim(test, BIT(order - 1));
 		struct heat_load load = heat_huge_load(sim, 30, HUGE >> order);
 		unsigned int bp = 10000 >> order;
 

@@ -121,8 +121,8 @@ static void heat_test_intervals_converge(struct kunit *test)
 		sum = 0;
 		damon_for_each_region(r, load.target)
 			sum += damon_sz_region(r) / sim->unit * r->last_nr_accesses;
-		attrs->sample_interval = mult_frac(attrs->sample_interval,
-						   2 * goal - sum, goal);
+		attrs->sample_interval = div_u64((u64)attrs->sample_interval *
+						 (2 * goal - sum), goal);
 	}
 	/* Level 10 is 8 to 16 events a page, which take 4 to 8 ms. */
 	KUNIT_EXPECT_TRUE(test, in_range(attrs->sample_interval, 3500UL, 5000UL));
