@@ -19,7 +19,7 @@ SETTING = Setting('budget', {
     'perf_events/budget_bp': BUDGET_PERCENT * 100,
     'perf_events/interrupt_ns': INTERRUPT_NS}, PAD_SAMPLES)
 TRIALS = [hotset(PATTERN, SETTING, name='jump', seconds=3,
-                 then={'pad': BUSY_PAD}, then_seconds=3.5)]
+                 then={'pad': BUSY_PAD}, then_seconds=4)]
 
 
 def reduce(trial: Trial, raw: Json) -> Json:
@@ -52,7 +52,7 @@ def render(rows: Json) -> str:
         return [f'{step["reported"]:.2f}%', f'{step["period"]:,}',
                 f'{step["heat"]:.1f}', f'{step["score"]:.2f}']
 
-    # The last half second before the deadline counts too.
+    # The last step before the deadline counts too.
     late = [step['overhead'] / BUDGET_PERCENT for step in steps
             if step['end'] >= TARGET_SECONDS]
     ok = all(abs(ratio - 1) <= SLACK for ratio in late)

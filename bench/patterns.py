@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Harder patterns than the main four, and spots of different heat."""
 
+import dataclasses
 import itertools
 
 from . import page, score
@@ -14,11 +15,13 @@ GRADED = Pattern(4, 4 * MIB, graded=True)
 
 
 def _seeds(setting: Setting) -> tuple[int, ...]:
-    return (1, 2, 3) if setting in (FAST, SLOW) else (1,)
+    return (1, 2) if setting in (FAST, SLOW) else (1,)
 
 
-TRIALS = [hotset(pattern, setting, seed) for pattern in (*PATTERNS, GRADED)
-          for setting in SETTINGS for seed in _seeds(setting)]
+TRIALS = [*(hotset(pattern, setting, seed) for pattern in PATTERNS
+            for setting in SETTINGS for seed in _seeds(setting)),
+          *(hotset(GRADED, dataclasses.replace(setting, pad=DEFAULT.pad), seed)
+            for setting in SETTINGS for seed in _seeds(setting))]
 
 
 def reduce(trial: Trial, raw: Json) -> Json:
@@ -57,7 +60,7 @@ def render(rows: Json) -> str:
     return page.join(
         '## Harder patterns',
         'More spots, smaller ones, and more noise: "30% hot" sends 30% of the '
-        'accesses to the hot set. Score and share of a CPU, with three seeds '
+        'accesses to the hot set. Score and share of a CPU, with two seeds '
         'for samples and one for page tables. These have no targets.',
         page.table(['Hot set', *(setting.name for setting in SETTINGS)],
                    [[pattern.name, *(cell(_runs(rows, pattern, setting))
