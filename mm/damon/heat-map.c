@@ -100,6 +100,17 @@ static struct damon_side damon_side_of(const struct damon_span *s,
 				    damon_span_pages(s) };
 }
 
+/*
+ * Samples of mixed weights vary as much as would samples that all had this one.
+ * It is never below the mean, which stands in if @square has wrapped.
+ */
+static u32 damon_unit(u64 weight, u64 square, unsigned int nr)
+{
+	if (!weight)
+		return 1;
+	return clamp(div64_u64(square, weight), DIV_ROUND_UP_ULL(weight, nr), U32_MAX);
+}
+
 /* Trust only the recent samples if the density has clearly changed. */
 static void damon_span_choose_part(struct damon_span *s,
 				   const struct damon_window *w)
@@ -115,26 +126,39 @@ static void damon_span_choose_part(struct damon_span *s,
 		s->part = DAMON_WHOLE;
 }
 
+static void damon_span_update(struct damon_span *s, const struct damon_window *w)
+{
+	s->unit = max(damon_unit(s->weight[DAMON_WHOLE], s->square[DAMON_WHOLE], s->nr),
+		      damon_unit(s->weight[DAMON_RECENT], s->square[DAMON_RECENT], s->nr));
+	damon_span_choose_part(s, w);
+}
+
 /* Sum up the samples of @s, which begin at index @first. */
 static void damon_span_count(struct damon_span *s, const struct damon_window *w,
 			     unsigned int first)
 {
-	u32 unit = 1, since = damon_window_since(w, DAMON_RECENT);
+	u64 old = 0, old_square = 0, recent = 0, recent_square = 0;
+	u32 since = damon_window_since(w, DAMON_RECENT);
 	const struct damon_sample *p;
-	u64 whole = 0, recent = 0;
 
 	for (p = w->samples + first; p->page < s->end; p++) {
-		whole += p->weight;
-		if (damon_sample_since(p, since))
-			recent += p->weight;
-		unit = max(unit, p->weight);
+		u64 weight = p->weight;
+
+		if (damon_sample_since(p, since)) {
+			recent += weight;
+			recent_square += weight * weight;
+		} else {
+			old += weight;
+			old_square += weight * weight;
+		}
 	}
 	s->first = first;
 	s->nr = p - w->samples - first;
-	s->weight[DAMON_WHOLE] = whole;
+	s->weight[DAMON_WHOLE] = old + recent;
+	s->square[DAMON_WHOLE] = old_square + recent_square;
 	s->weight[DAMON_RECENT] = recent;
-	s->unit = unit;
-	damon_span_choose_part(s, w);
+	s->square[DAMON_RECENT] = recent_square;
+	damon_span_update(s, w);
 }
 
 static void damon_map_count(struct damon_map *map)
@@ -275,20 +299,16 @@ static unsigned int damon_run_evidence(struct damon_run run,
 				       const struct damon_span *s,
 				       const struct damon_window *w)
 {
-	struct damon_side in, out = damon_side_of(s, s->part, s->unit);
-	u32 since = damon_window_since(w, s->part);
-	const struct damon_sample *p;
-	u64 weight = 0;
+	struct damon_span cut = { .start = run.start, .end = run.end };
+	struct damon_side in, out;
+	u32 unit;
 
-	if (run.start >= run.end || run.end - run.start == out.extent)
+	if (run.start >= run.end || damon_span_pages(&cut) == damon_span_pages(s))
 		return 0;
-	for (p = w->samples + damon_span_find(s, w, run.start);
-	     p->page < run.end; p++) {
-		if (damon_sample_since(p, since))
-			weight += p->weight;
-	}
-	in = (struct damon_side){ damon_count(weight, s->unit),
-				  run.end - run.start };
+	damon_span_count(&cut, w, damon_span_find(s, w, run.start));
+	unit = max(cut.unit, s->unit);
+	in = damon_side_of(&cut, s->part, unit);
+	out = damon_side_of(s, s->part, unit);
 	out.count -= in.count;
 	out.extent -= in.extent;
 	return damon_evidence(in, out, 2);
@@ -394,13 +414,16 @@ static bool damon_may_merge(const struct damon_map *map,
 static void damon_span_merge(struct damon_span *l, const struct damon_span *r,
 			     const struct damon_window *w)
 {
+	unsigned int part;
+
 	l->end = r->end;
-	l->weight[DAMON_WHOLE] += r->weight[DAMON_WHOLE];
-	l->weight[DAMON_RECENT] += r->weight[DAMON_RECENT];
+	for (part = 0; part < NR_DAMON_WINDOW_PARTS; part++) {
+		l->weight[part] += r->weight[part];
+		l->square[part] += r->square[part];
+	}
 	l->nr += r->nr;
-	l->unit = max(l->unit, r->unit);
 	l->depth = max(l->depth, r->depth);
-	damon_span_choose_part(l, w);
+	damon_span_update(l, w);
 }
 
 /* One pass of damon_map_merge().  Of two edges in a row, the weaker goes. */

@@ -17,9 +17,10 @@
  * @start:	The first page.
  * @end:	The page after the last.
  * @weight:	The weight of its samples, in each part of the window.
+ * @square:	The sums of the squares of their weights.
  * @first:	The index of its first sample in the window.
  * @nr:		The number of its samples.
- * @unit:	The weight of the heaviest of them.
+ * @unit:	The weight that counts as one of them.
  * @evidence:	For the edge at @start, in bits.
  * @level:	Its heat, from 0 to 20 times DAMON_LOG_ONE.
  * @density:	The share of its huge pages that is in use, in bp.
@@ -30,6 +31,7 @@ struct damon_span {
 	unsigned long start;
 	unsigned long end;
 	u64 weight[NR_DAMON_WINDOW_PARTS];
+	u64 square[NR_DAMON_WINDOW_PARTS];
 	unsigned int first;
 	unsigned int nr;
 	u32 unit;

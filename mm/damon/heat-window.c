@@ -17,6 +17,9 @@
 /* With long aggregation intervals, the window holds fewer batches. */
 #define DAMON_WINDOW_MAX_US	(10 * USEC_PER_SEC)
 
+/* Fewer samples than this in a batch cannot be far heavier than the rest. */
+#define DAMON_NR_OUTLIERS	32
+
 #define DAMON_RADIX_BITS	7
 #define DAMON_RADIX		BIT(DAMON_RADIX_BITS)
 
@@ -106,6 +109,27 @@ bool damon_window_due(const struct damon_window *w)
 {
 	return w->open_us >= min_t(u64, w->part_us[DAMON_WHOLE] / 2,
 				   DAMON_BATCH_US);
+}
+
+/*
+ * In frequency mode, a short burst by any task drives the period up, and the
+ * next few samples would outweigh the batch.  A busy CPU gives more than a few.
+ */
+static void damon_window_cap_outliers(struct damon_window *w)
+{
+	unsigned int nr_outliers = min(w->nr_open / 8, DAMON_NR_OUTLIERS);
+	unsigned int i, order = 32, nr = 0, nr_of_order[33] = {};
+	u32 cap;
+
+	for (i = 0; i < w->nr_open; i++)
+		nr_of_order[fls(w->open[i].weight)]++;
+	while (order && nr + nr_of_order[order] <= nr_outliers)
+		nr += nr_of_order[order--];
+	if (!nr || order >= 31)
+		return;
+	cap = 2U << order;
+	for (i = 0; i < w->nr_open; i++)
+		w->open[i].weight = min(w->open[i].weight, cap);
 }
 
 /* A radix sort: sort() would cost more than all the rest of the accounting. */
@@ -200,6 +224,7 @@ int damon_window_slide(struct damon_window *w)
 	if (!samples)
 		return -ENOMEM;
 	w->samples = samples;
+	damon_window_cap_outliers(w);
 	damon_window_merge(w, damon_window_slide_time(w));
 	return 0;
 }

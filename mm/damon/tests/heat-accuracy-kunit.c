@@ -153,6 +153,31 @@ static void heat_test_huge_page_edges(struct kunit *test)
 	KUNIT_EXPECT_LE(test, moved, MiB(262));
 }
 
+/* In frequency mode, another task's burst leaves a period that decays slowly. */
+static void heat_test_period_spikes(struct kunit *test)
+{
+	struct heat_sim *sim = heat_sim_new(test, 1, 1);
+	struct heat_load load = {
+		.pages = GiB(2), .nr_spots = 32, .spot_pages = MiB(1),
+		.noise = 10, .rate = 5000, .period = 50,
+	};
+	struct heat_load spike;
+	unsigned int i;
+
+	heat_start(sim, &load);
+	for (i = 0; i < SECONDS(4); i++) {
+		if (i == SECONDS(3))
+			heat_place(sim, &load);
+		spike = load;
+		spike.rate = 10;
+		for (spike.period = 5000; i % 5 == 0 && spike.period > 50;
+		     spike.period -= spike.period / 4)
+			heat_feed(sim, &spike);
+		heat_run(sim, &load, 1);
+	}
+	KUNIT_EXPECT_GE(test, heat_score(sim, &load), 900);
+}
+
 /* Zipf's law: each doubling of the hottest memory adds as many accesses. */
 static void heat_test_zipf(struct kunit *test)
 {
@@ -178,6 +203,7 @@ static struct kunit_case heat_accuracy_cases[] = {
 	KUNIT_CASE_PARAM(heat_test_moving, heat_moving_gen_params),
 	KUNIT_CASE_PARAM(heat_test_untouched_is_zero, heat_quiet_gen_params),
 	KUNIT_CASE(heat_test_huge_page_edges),
+	KUNIT_CASE(heat_test_period_spikes),
 	KUNIT_CASE(heat_test_zipf),
 	{}
 };
