@@ -14,7 +14,8 @@
 #include "perf-sampler.h"
 #include "perf-source.h"
 
-#define DAMON_PERF_WINDOW_NS	(200 * NSEC_PER_MSEC)
+/* The accounting does most of its work in one burst, this often. */
+#define DAMON_PERF_WINDOW_NS	(400 * NSEC_PER_MSEC)
 /* Below this many samples a second, hot memory would pass for cold. */
 #define DAMON_PERF_MIN_RATE	100
 #define DAMON_PERF_MAX_SLOWDOWN	(DAMON_PERF_FULL_SPEED << 20)

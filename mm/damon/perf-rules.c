@@ -253,14 +253,66 @@ void damon_perf_build_attr(const struct damon_perf_event_attr *attr,
 }
 
 /*
+ * Walks as fast GUP does, with interrupts off to keep the tables, but takes no
+ * reference: that is most of GUP's cost, on a cache line that all CPUs share.
+ */
+static bool damon_perf_walk(struct mm_struct *mm, unsigned long addr, unsigned long *pfn)
+{
+#ifdef CONFIG_HAVE_GUP_FAST
+	pgd_t *pgdp = pgd_offset(mm, addr), pgd;
+	p4d_t *p4dp, p4d;
+	pud_t *pudp, pud;
+	pte_t *ptep, pte;
+	pmd_t pmd;
+
+	guard(irqsave)();
+
+	pgd = pgdp_get(pgdp);
+	if (pgd_none(pgd) || pgd_leaf(pgd))
+		return false;
+
+	p4dp = p4d_offset_lockless(pgdp, pgd, addr);
+	p4d = p4dp_get(p4dp);
+	if (!p4d_present(p4d) || p4d_leaf(p4d))
+		return false;
+
+	pudp = pud_offset_lockless(p4dp, p4d, addr);
+	pud = pudp_get(pudp);
+	if (!pud_present(pud))
+		return false;
+	if (pud_leaf(pud)) {
+		*pfn = pud_pfn(pud) + PFN_DOWN(addr & ~PUD_MASK);
+		return true;
+	}
+
+	pmd = pmdp_get_lockless(pmd_offset_lockless(pudp, pud, addr));
+	if (!pmd_present(pmd))
+		return false;
+	if (pmd_leaf(pmd)) {
+		*pfn = pmd_pfn(pmd) + PFN_DOWN(addr & ~PMD_MASK);
+		return true;
+	}
+
+	ptep = pte_offset_map(&pmd, addr);
+	if (!ptep)
+		return false;
+	pte = ptep_get_lockless(ptep);
+	pte_unmap(ptep);
+	*pfn = pte_pfn(pte);
+	return pte_present(pte);
+#else
+	return false;
+#endif
+}
+
+/*
  * Translates an address of the current task, from any context.  Returns
  * -EFAULT for an unmapped user address, and -ERANGE for a kernel address
  * outside the linear map.
  */
 int damon_perf_translate(unsigned long virt, u64 *phys)
 {
-	struct page *page;
-	bool mapped;
+	unsigned long pfn;
 
 	if (virt >= TASK_SIZE_MAX) {
 		if (is_vmalloc_addr((void *)virt) || !virt_addr_valid((void *)virt))
@@ -268,17 +320,10 @@ int damon_perf_translate(unsigned long virt, u64 *phys)
 		*phys = virt_to_phys((void *)virt);
 		return 0;
 	}
-	if (!current->mm)
+	if (!current->mm || !damon_perf_walk(current->mm, virt, &pfn))
 		return -EFAULT;
-
-	pagefault_disable();
-	mapped = get_user_page_fast_only(virt, 0, &page);
-	if (mapped) {
-		*phys = page_to_phys(page) + offset_in_page(virt);
-		put_page(page);
-	}
-	pagefault_enable();
-	return mapped ? 0 : -EFAULT;
+	*phys = PFN_PHYS(pfn) + offset_in_page(virt);
+	return 0;
 }
 
 /* Returns log2 of the size of the sample's mapping, or zero if it has none. */

@@ -64,11 +64,11 @@ static void damon_perf_test_budget_follows_load(struct kunit *test)
 		u64 base = (u64)budget * samples_per_bp * (1 + prandom_u32_state(&rnd) % 10);
 		u32 slowdown = ONE;
 
-		/* Up tenfold and down again, with two seconds of windows each. */
+		/* Up tenfold, with two seconds of windows to brake in, and down again. */
 		for (int phase = 0; phase < 3; phase++) {
 			u64 overhead = 0;
 
-			for (int window = 0; window < 10; window++) {
+			for (int window = 0; window < (phase == 1 ? 5 : 10); window++) {
 				u64 per_sec = div_u64(base * (phase == 1 ? 10 : 1) * ONE, slowdown);
 
 				overhead = fixed + div_u64(per_sec, samples_per_bp);

@@ -240,6 +240,29 @@ static void damon_perf_test_paddr_translates(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, f->report.addr, virt_to_phys(&f->report));
 }
 
+static void damon_perf_test_paddr_translates_huge(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+	unsigned long addr;
+	struct page *page;
+	bool huge;
+
+	addr = kunit_vm_mmap(test, NULL, 0, 2 * PMD_SIZE, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS, 0);
+	KUNIT_ASSERT_FALSE(test, !addr || IS_ERR_VALUE(addr));
+	addr = ALIGN(addr, PMD_SIZE);
+	do_madvise(current->mm, addr, PMD_SIZE, MADV_HUGEPAGE);
+	addr += 5 * PAGE_SIZE;
+
+	KUNIT_ASSERT_EQ(test, get_user_pages_fast(addr, 1, FOLL_WRITE, &page), 1);
+	huge = folio_test_pmd_mappable(page_folio(page));
+	KUNIT_EXPECT_EQ(test, PADDR(test, .virt = addr + 100), REPORTED);
+	KUNIT_EXPECT_EQ(test, f->report.addr, page_to_phys(page) + 100);
+	put_page(page);
+	if (!huge)
+		kunit_skip(test, "got no transparent huge page");
+}
+
 static void damon_perf_test_paddr_drops(struct kunit *test)
 {
 	struct fixture *f = test->priv;
@@ -279,6 +302,7 @@ static struct kunit_case damon_perf_sample_test_cases[] = {
 	KUNIT_CASE(damon_perf_test_vaddr_drops),
 	KUNIT_CASE(damon_perf_test_paddr_takes_the_pmus_word),
 	KUNIT_CASE(damon_perf_test_paddr_translates),
+	KUNIT_CASE(damon_perf_test_paddr_translates_huge),
 	KUNIT_CASE(damon_perf_test_paddr_drops),
 	KUNIT_CASE(damon_perf_test_access_filter),
 	{}
