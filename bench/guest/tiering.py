@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run tiering cases, and note each second where the workload's pages are.
+
+    python3 -m bench.guest.tiering JSON
+"""
+
+import array
+import ctypes
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from typing import Any
+
+from .damon import KDAMONDS, read, write
+from .hotset import Hotset
+
+FAST, SLOW = 0, 1
+PAGE = 4096
+SYS_MOVE_PAGES = 279  # x86-64
+# Between the exact counts, look at one page in this many.
+GLANCE = 127
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def bytes_on_fast(pid: int, ranges: list[list[int]], step: int) -> int:
+    """Look at every step-th page, and scale up."""
+    pages = array.array('Q')
+    skip = 0  # carried over, or each range's first page would count too much
+    for start, end, *_ in ranges:
+        pages.extend(range(start + skip, end, step * PAGE))
+        skip = (start + skip - end) % (step * PAGE)
+    nodes = array.array('i', [-1]) * len(pages)
+    if libc.syscall(SYS_MOVE_PAGES, pid, ctypes.c_ulong(len(pages)),
+                    ctypes.c_void_p(pages.buffer_info()[0]), None,
+                    ctypes.c_void_p(nodes.buffer_info()[0]), 0):
+        raise OSError(ctypes.get_errno(), 'move_pages')
+    size = sum(end - start for start, end, *_ in ranges)
+    return nodes.count(FAST) * size // len(pages)
+
+
+def figures(path: str) -> dict[str, int]:
+    words = read(path).split()
+    return dict(zip(words[::2], map(int, words[1::2])))
+
+
+def counters() -> dict[str, float]:
+    ticks = [int(n) for n in read('/proc/stat').split(None, 8)[1:8]]
+    memsim = figures('/sys/kernel/debug/memsim/stats')
+    # Ticks never land in an NMI, so the sampler's time is added.
+    kernel = ((ticks[2] + ticks[5] + ticks[6]) / os.sysconf('SC_CLK_TCK') +
+              memsim['interrupt_ns'] / 1e9)
+    return {'time': time.monotonic(), 'kernel_s': kernel,
+            'samples': memsim['delivered'],
+            'migrated': figures('/proc/vmstat')['pgmigrate_success'] * PAGE}
+
+
+def watch(pid: int, hot: list[list[int]], seconds: int) -> list[Any]:
+    first = counters()
+    rows = []
+    for second in range(1, seconds + 1):
+        time.sleep(max(0, first['time'] + second - time.monotonic()))
+        row = {name: round(value - first[name], 3)
+               for name, value in counters().items()}
+        rows.append({**row, 'hot_on_fast': bytes_on_fast(pid, hot, GLANCE)})
+    return rows
+
+
+def set_numa_balancing(on: bool, demote: bool) -> None:
+    write('/sys/kernel/mm/numa/demotion_enabled', int(on and demote))
+    write('/proc/sys/kernel/numa_balancing', 2 if on else 0)
+
+
+def lean_path() -> str:
+    """damo runs git, file and perf if it finds them, which takes seconds."""
+    tools = tempfile.mkdtemp()
+    for name in 'bash', 'which', 'uname', 'damo':
+        os.symlink(shutil.which(name) or name, f'{tools}/{name}')
+    return tools
+
+
+def run_case(case: dict[str, Any], path: str) -> dict[str, Any]:
+    # Give each case free memory in large blocks, as after a boot.
+    write('/proc/sys/vm/compact_memory', 1)
+    hotset = Hotset({'size': '1G', 'node': SLOW, 'pages': case['pages']})
+    truth = hotset.set(**case['pattern'])
+    result: dict[str, Any] = {'huge': hotset.huge_bytes(), 'phases': []}
+    if bytes_on_fast(hotset.pid, [truth['map']], GLANCE):
+        raise SystemExit('The workload did not start on the slow node')
+    if case['command']:
+        subprocess.run(['bash', '-c', case['command']], check=True, stdout=2,
+                       env={**os.environ, 'PATH': path, 'PID': str(hotset.pid)})
+    set_numa_balancing(not case['command'], len(case['seconds']) > 1)
+    for phase, seconds in enumerate(case['seconds']):
+        truth = hotset.set(move=1) if phase else hotset.set(paused=0)
+        rows = watch(hotset.pid, truth['hot'], seconds)
+        result['phases'].append(rows)
+    set_numa_balancing(False, False)
+    for index in range(int(read(f'{KDAMONDS}/nr_kdamonds'))):
+        write(f'{KDAMONDS}/{index}/state', 'off')
+    write(f'{KDAMONDS}/nr_kdamonds', 0)
+    hotset.set(paused=1)
+    hot = bytes_on_fast(hotset.pid, truth['hot'], 1)
+    cold = bytes_on_fast(hotset.pid, [truth['map']], 1) - hot
+    hotset.close()
+    return {**result, 'hot_on_fast': hot, 'cold_on_fast': cold}
+
+
+def main() -> None:
+    # Its migrations would be counted as tiering's.
+    write('/proc/sys/vm/compaction_proactiveness', 0)
+    path = lean_path()
+    for case in json.loads(sys.argv[1]):
+        print(json.dumps(run_case(case, path)), flush=True)
+
+
+if __name__ == '__main__':
+    main()
