@@ -13,7 +13,7 @@ from . import page
 
 MIB = 1 << 20
 HOT = 256 * MIB
-PATTERN = {'spots': 64, 'spot-size': '4M', 'hot': 90, 'pad': 8}
+PATTERN: dict[str, Any] = {'spots': 64, 'spot-size': '4M', 'hot': 90, 'pad': 8}
 PERIOD = 200
 PAGES = {'small': '4 KiB', 'thp': 'huge'}
 
@@ -51,11 +51,11 @@ def cases_of(scenario: str) -> list[dict[str, Any]]:
     for pages, (method, ops) in itertools.product(PAGES, [
             *itertools.product((SAMPLES, CHECK), ('vaddr', 'paddr')), (BALANCING, '')]):
         command = documented(scenario, ops) if ops else ''
+        pattern: dict[str, Any] = {**PATTERN, 'align': '2M' if pages == 'thp' else '4K'}
         cases.append({
             'method': method, 'ops': ops, 'pages': pages,
             'command': with_page_tables(command, pages) if method == CHECK else command,
-            'pattern': {**PATTERN, 'align': '2M' if pages == 'thp' else '4K'},
-            'seconds': SCENARIOS[scenario][1]})
+            'pattern': pattern, 'seconds': SCENARIOS[scenario][1]})
     return cases
 
 

@@ -64,9 +64,11 @@ def watch(pid: int, hot: list[list[int]], seconds: int) -> list[Any]:
     rows = []
     for second in range(1, seconds + 1):
         time.sleep(max(0, first['time'] + second - time.monotonic()))
-        row = {name: round(value - first[name], 3)
-               for name, value in counters().items()}
-        rows.append({**row, 'hot_on_fast': bytes_on_fast(pid, hot, GLANCE)})
+        row: dict[str, float] = {
+            name: round(value - first[name], 3)
+            for name, value in counters().items()}
+        row['hot_on_fast'] = bytes_on_fast(pid, hot, GLANCE)
+        rows.append(row)
     return rows
 
 

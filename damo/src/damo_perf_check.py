@@ -185,7 +185,7 @@ def perf_events_for(args: argparse.Namespace) -> PerfEvents:
     must(_damon_perf_args.check_kernel(args))
     settings, err = _damon_perf_args.settings_for(args)
     must(err)
-    ctx = _damon.DamonCtx()
+    ctx: Any = _damon.DamonCtx()
     must(_damon_perf_args.apply(
         settings, [_damon.Kdamond(None, None, [ctx])], None))
     perf: PerfEvents = ctx.perf_events

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """damo's commands, patched and stock, on a real kernel.  Guests only; KTAP.
 
-    commands.py [CASE...]
-    commands.py stock_kernel     on a kernel without the series
+    test_commands.py [CASE...]
+    test_commands.py stock_kernel     on a kernel without the series
 """
 
 import contextlib
