@@ -88,6 +88,11 @@ def damo() -> None:
     series.sync()
     for name, tree in ('damo', series.tree), ('damo-stock', sources.DAMO_STOCK):
         _compile_python(tree / 'src')
+        # Through a link, or damo would run "git describe" at each start.
+        link = GUEST / name
+        if link.resolve() != tree / 'src':
+            link.unlink(missing_ok=True)
+            link.symlink_to(tree / 'src')
         host.write(BIN / name, (
-            f'#!{PYTHON}\nimport sys\nsys.path[0] = {str(tree / "src")!r}\n'
+            f'#!{PYTHON}\nimport sys\nsys.path[0] = {str(link)!r}\n'
             'import damo\nsys.exit(damo.main())\n').encode(), True)

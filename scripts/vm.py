@@ -187,7 +187,7 @@ def _write_job(job: Path, command: str | None) -> None:
     """The files that testbed/guest/init expects."""
     env = {'PATH': f'{userland.BIN}:{userland.SELFTESTS}:'
                    '/usr/sbin:/usr/bin:/sbin:/bin',
-           'HOME': '/root', 'LANG': 'C.UTF-8', 'PYTHONUNBUFFERED': '1',
+           'HOME': '/root', 'PYTHONUNBUFFERED': '1',
            'TERM': os.environ.get('TERM', 'dumb'),
            'DAMON_SELFTESTS': str(userland.SELFTESTS),
            'DAMON_PERF_HOOK': str(userland.BIN / 'memsim-ctl'),
