@@ -51,7 +51,7 @@ def errno_of(fn, *args):
     try:
         fn(*args)
     except OSError as e:
-        return errno.errorcode[e.errno]
+        return errno.errorcode[e.errno].replace('ENOTSUP', 'EOPNOTSUPP')
     return None
 
 

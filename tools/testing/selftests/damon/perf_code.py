@@ -82,6 +82,7 @@ def branch_event_survives_hotplug():
     k, text = stage_hot_functions(sampler(address='branch'), 'fvaddr')
     if errno_of(k.state, 'on') == 'EOPNOTSUPP' and not HOOK:
         raise Skip(k.error())
+    k.wait_more()
     for online in False, True:
         set_online(cpu, online)
         k.wait_cpus(len(online_cpus()))

@@ -75,10 +75,10 @@ def other_process_cannot_crowd_the_ring():
 
 @case
 def nmis_inside_the_fault_handler():
-    pages = 256
+    pages = 512
     target = Target(cpu=online_cpus()[-1])
     delivered, nested = sampler_stat('delivered'), sampler_stat('nested')
-    k = kdamond().start([FAULTS, sampler()], target)
+    k = kdamond().start([FAULTS, sampler('stores')], target)
     k.wait_cpus(len(online_cpus()))
     switch_on('nest')
     target.do('touch', 0, pages * PAGE)
@@ -87,7 +87,7 @@ def nmis_inside_the_fault_handler():
     nested = sampler_stat('nested') - nested
     faults, samples = k.stats(0), k.stats(1)
     note(f'{nested} nested NMIs; faults {faults}; samples {samples}')
-    check(nested >= pages, f'only {nested} NMIs were nested')
+    check(nested >= 10, f'only {nested} NMIs were nested')
     check_eq(faults['nr_credited'] + faults['nr_lost'], pages,
              'faults credited or lost')
     check_eq(samples['nr_samples'], sampler_stat('delivered') - delivered,

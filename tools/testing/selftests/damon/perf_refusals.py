@@ -102,7 +102,8 @@ def refused_without_free_counter():
     k = check_refusal([event], 'EBUSY', ['counter'])
     hog.kill()
     k.state('commit')
-    k.wait_more()
+    k.wait_more('nr_samples')
+    k.wait_cpus(len(sampler_cpus()))
 
 
 @case
