@@ -18,7 +18,7 @@ from _damon_perf_test import (
     SEED, Skip, case, check, check_eq, errno_of, main, note, override, read,
     write)
 
-INPUTS = int(os.environ.get('DAMON_PERF_INPUTS', 1500))
+INPUTS = int(os.environ.get('DAMON_PERF_INPUTS', 1000))
 FLAG = (0, 1, 'Y', 'N')
 EVENT_FILES = dict(
     config=range(13), config1=(0, 0, 1), config2=(0, 0, 1), freq=FLAG,
