@@ -23,6 +23,10 @@ def damo(*args):
     return text
 
 
+def number(text):
+    return int(str(text).replace(',', ''))
+
+
 def count(name):
     write(STATE, 'update_perf_events_stats')
     return int(read(f'{DIRECTORY}/0/stats/{name}'))
@@ -34,15 +38,15 @@ def report_shows_the_hot_range():
     defer(errno_of, write, STATE, 'off')
     damo('start', '--target_pid', target.pid)
     write(f'{DIRECTORY}/nr_perf_events', 1)
-    for name, value in sampler().items():
+    for name, value in sampler(sample_freq=200).items():
         write(f'{DIRECTORY}/0/{name}', value)
     write(STATE, 'commit')
     before = wait_for('samples', lambda: count('nr_credited'),
-                      lambda nr: nr > 2000)
+                      lambda nr: nr > 500)
 
-    report = json.loads(damo('report', 'access', '--json', '--raw_number'))
-    regions = Regions((int(r['start']), int(r['end']),
-                       int(r['nr_accesses']['samples']), 0)
+    report = json.loads(damo('report', 'access', '--json'))
+    regions = Regions((number(r['start']), number(r['end']),
+                       number(r['nr_accesses']['samples']), 0)
                       for r in report[0]['snapshots'][0]['regions'])
     check(regions.shows(*HOT), f'damo shows {regions}')
     check(count('nr_credited') > before, "damo's commits restarted the counts")

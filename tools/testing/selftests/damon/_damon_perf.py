@@ -192,14 +192,17 @@ class Kdamond:
                     regions.append((start, end, int(nr), int(age)))
                     if len(regions) == int(total):
                         yield regions
+                        deadline = time.monotonic() + PATIENCE
         finally:
             errno_of(trace.enable, False)
 
     def wait_regions(self, what, good, target=0):
-        regions = None
+        regions, deadline = None, time.monotonic() + PATIENCE
         for regions in self.snapshots(target):
             if good(regions):
                 return regions
+            if time.monotonic() > deadline:
+                break
         raise AssertionError(f'never saw {what}; last: {regions}; '
                              f'{self.error()}')
 

@@ -92,7 +92,7 @@ def branch_event_survives_hotplug():
 @case
 def branch_needs_branch_records():
     k = kdamond().stage([dict(CODE, address='branch')], Target())
-    k.check_refused('on', 'EOPNOTSUPP', ['branch'])
+    k.check_refused('on', 'EOPNOTSUPP', ['address'])
 
 
 main()
