@@ -216,6 +216,10 @@ class Target:
             os.close(self.answers)
             self.child = None
 
+    def page_faults(self):
+        fields = read(f'/proc/{self.pid}/stat').rpartition(')')[2].split()
+        return int(fields[7]) + int(fields[9])
+
     def frame_at(self, address):
         return self.frames(address - AREA, PAGE)[0]
 

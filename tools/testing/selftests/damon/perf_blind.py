@@ -27,11 +27,6 @@ def need_swap():
     defer(run, 'swapoff', device)
 
 
-def page_faults(target):
-    fields = read(f'/proc/{target.pid}/stat').rpartition(')')[2].split()
-    return int(fields[7]) + int(fields[9])
-
-
 def wait_fault(k):
     wait_for('an error', k.error)
     check('\n' not in k.error(), 'error has several lines')
@@ -84,19 +79,25 @@ def hot_memory_is_not_paged_out(how):
         nr for start, _, nr, _ in regions if start < AREA + hot[1]))
     k.set_scheme('pageout', max_accesses=0, min_age=10)
     k.state('commit')
-    faults = page_faults(target)
+    faults = target.page_faults()
+
+    def check_hot(when, count):
+        for regions in k.aggregations(count):
+            check(all(nr or age < 10 for start, _, nr, age in regions
+                      if start < AREA + hot[1]), f'cold {when}: {regions!r}')
+        check_eq(target.page_faults(), faults, f'page faults {when}')
 
     # The control: this scheme does page out, and samples protect from it.
     wait_for('cold memory paged out', lambda: len(target.frames(*cold)),
              lambda pages: pages < cold[1] // PAGE // 10)
+    check_hot('at first', 1)
     switch_on(how)
     wait_fault(k)
-    k.aggregations(60)
+    check_hot('while blind', 60)
     hook(how, 0)
     wait_recovery(k)
-    k.aggregations(5)
+    check_hot('after the recovery', 15)
     check_eq(len(target.frames(*hot)), hot[1] // PAGE, 'hot pages in memory')
-    check_eq(page_faults(target), faults, 'faults')
 
 
 @case

@@ -3,12 +3,13 @@
 
 """More samples than anyone wants: none goes uncounted, and 'off' works."""
 
+import os
 import time
 
 from _damon_perf import kdamond
 from _damon_perf_machine import (
-    FAULTS, HOOK, HOT, MAX_RATE, MIB, PAGE, Target, busy_target, hook,
-    online_cpus, sampler, sampler_stat, switch_on)
+    FAULTS, HOOK, HOT, MAX_RATE, PAGE, Target, busy_target, hook, online_cpus,
+    sampler, sampler_stat, switch_on)
 from _damon_perf_test import (
     case, cases, check, check_eq, main, note, override, read, wait_for)
 
@@ -54,23 +55,23 @@ def throttling_is_counted():
 
 @case
 def other_process_cannot_crowd_the_ring():
-    """Both are on one CPU, and only the target's faults may take up room."""
-    cpu = online_cpus()[-1]
-    busy_target('fault', (0, 8 * MIB), cpu=cpu)
-    busy_target(cpu=cpu)
-    target = Target(cpu=cpu)
-    k = kdamond().stage([FAULTS, sampler(freq=0, sample_period=160)], target)
-    k.set('monitoring_attrs/intervals/aggr_us', 1000000)
-    k.set('monitoring_attrs/intervals/sample_us', 500000)
-    keep_rate_limit()
-    k.state('on')
-    k.wait_more('nr_unmatched', 1000)
-    for _ in range(4):
+    """A real-time neighbour faults, and keeps kdamond from draining."""
+    cpu = online_cpus(2)[-1]
+    neighbour, target = busy_target('fault', cpu=cpu), Target(cpu=cpu)
+    k = kdamond().start([FAULTS], target)
+    k.wait_more('nr_unmatched')
+    os.sched_setaffinity(k.pid(), [cpu])
+    for priority, task in enumerate((neighbour, target), 1):
+        os.sched_setscheduler(task.pid, os.SCHED_FIFO,
+                              os.sched_param(priority))
+    for _ in range(3):
+        goal = neighbour.page_faults() + 5000
+        wait_for('faults', lambda: neighbour.page_faults() > goal)
         target.do('touch', *HOT)
-        k.wait_more('nr_unmatched', 5000, index=1)
+    neighbour.kill()
     stats = k.stats()
-    check_eq((stats['nr_credited'], stats['nr_lost'], k.stats(1)['nr_lost']),
-             (4 * HOT[1] // PAGE, 0, 0), 'credited, and lost of both events')
+    check_eq((stats['nr_credited'], stats['nr_lost']),
+             (3 * HOT[1] // PAGE, 0), 'credited and lost')
 
 
 @case
