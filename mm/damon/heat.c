@@ -34,7 +34,7 @@
  * @price:	The evidence that an edge needs while regions are scarce.
  * @last:	The time of the last aggregation, or zero.
  * @lost:	A sample was lost for want of memory in this aggregation.
- * @partial:	All samples were forgotten in this aggregation.
+ * @partial:	The samples of this aggregation miss some accesses.
  */
 struct damon_heat {
 	struct list_head targets;
@@ -140,6 +140,15 @@ void damon_heat_forget(struct damon_ctx *ctx, struct damon_target *t)
 		ctx->heat->last = 0;
 		ctx->heat->partial = true;
 	}
+}
+
+/**
+ * damon_heat_keep() - Let no region cool in the aggregation that is under way.
+ * @ctx:	The context, whose samples are missing some accesses.
+ */
+void damon_heat_keep(struct damon_ctx *ctx)
+{
+	ctx->heat->partial = true;
 }
 
 /**
@@ -424,7 +433,7 @@ static void damon_heat_fit_all(struct damon_ctx *ctx, unsigned long limit)
 	damon_heat_limit_spans(heat, limit);
 }
 
-/* The rest of an aggregation is too short to show that memory has cooled. */
+/* Samples that miss some accesses cannot show that memory has cooled. */
 static void damon_heat_keep_last(struct damon_target *t)
 {
 	struct damon_region *r;

@@ -29,6 +29,7 @@ void damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 void __damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 			    bool checked, u64 elapsed_us);
 void damon_heat_forget(struct damon_ctx *ctx, struct damon_target *t);
+void damon_heat_keep(struct damon_ctx *ctx);
 void damon_heat_regions_changed(struct damon_ctx *ctx);
 unsigned int damon_heat_density(struct damon_ctx *ctx, struct damon_target *t,
 				struct damon_region *r);

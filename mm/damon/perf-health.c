@@ -4,12 +4,14 @@
  *
  * Perf tells nobody when a pinned counter loses its place or its PMU, and
  * hardware may stop with no error at all.  So kdamond looks, and while any
- * counter is faulty it checks the page tables too and tries new counters.
+ * counter is faulty it lets no region cool, checks the page tables for new heat,
+ * and tries new counters.
  */
 
 #include <linux/kernel_stat.h>
 #include <trace/events/damon.h>
 
+#include "heat.h"
 #include "perf-rules.h"
 #include "perf-sampler.h"
 #include "perf-source.h"
@@ -196,6 +198,7 @@ void damon_perf_health_check(struct damon_ctx *ctx)
 {
 	struct damon_sampler *sampler = ctx->sampler;
 	bool retry = time_after_eq(jiffies, sampler->next_retry);
+	bool was_blind = sampler->blind;
 	struct damon_perf_event *event;
 	unsigned int idx = 0, nr_faulty;
 	char before[DAMON_PERF_ERROR_LEN];
@@ -216,4 +219,7 @@ void damon_perf_health_check(struct damon_ctx *ctx)
 		}
 		idx++;
 	}
+	/* The silence in the history would read as cold. */
+	if (was_blind && !sampler->blind)
+		damon_heat_forget(ctx, NULL);
 }

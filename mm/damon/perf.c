@@ -332,6 +332,9 @@ static void damon_perf_poll(struct damon_ctx *ctx)
 	struct damon_sampler *sampler = ctx->sampler;
 
 	damon_perf_drain(ctx);
+	/* The page table check alone misses what stays in the TLB. */
+	if (sampler->blind)
+		damon_heat_keep(ctx);
 	if (!sampler->armed || time_before(jiffies, sampler->next_check))
 		return;
 	sampler->next_check = jiffies + DAMON_PERF_CHECK_JIFFIES;
