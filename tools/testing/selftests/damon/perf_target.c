@@ -40,10 +40,8 @@
 #define AREA		((char *)0x40000000UL)
 #define FUNCTION_ALIGN	(256 << 10)
 #define MAX_COUNTERS	64
-#define FLUSH_PAGES	64
 
 static unsigned long page_size;
-static void *scratch;
 static char **args;
 
 static void answer(unsigned long val)
@@ -68,19 +66,6 @@ static void touch(unsigned long off, unsigned long len)
 		AREA[off + i] = 1;
 }
 
-/*
- * DAMON clears Accessed bits without a TLB flush, so a page that stays in the
- * TLB looks idle.  Write-protecting this many pages flushes all of it.
- */
-static void flush_tlb(void)
-{
-	size_t size = FLUSH_PAGES * page_size;
-
-	if (mprotect(scratch, size, PROT_READ) ||
-	    mprotect(scratch, size, PROT_READ | PROT_WRITE))
-		err(1, "mprotect");
-}
-
 /* Lengths are powers of two, so that a mask keeps the address inside. */
 static void access_ranges(const unsigned long *arg)
 {
@@ -97,7 +82,6 @@ static void access_ranges(const unsigned long *arg)
 			stores[(x >> 4) & (store_len - 1)] = 1;
 	}
 	seed = x;
-	flush_tlb();
 }
 
 /* Functions far apart from each other, for a large text. */
@@ -242,9 +226,5 @@ int main(int argc, char **argv)
 	madvise(AREA, size, strcmp(argv[2], "thp") ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
 	if (strcmp(argv[2], "empty") && madvise(AREA, size, MADV_POPULATE_WRITE))
 		err(1, "populating");
-	scratch = mmap(NULL, FLUSH_PAGES * page_size, PROT_READ | PROT_WRITE,
-		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-	if (scratch == MAP_FAILED)
-		err(1, "mmap");
 	return serve(NULL);
 }
