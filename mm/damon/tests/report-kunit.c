@@ -152,7 +152,7 @@ static void damon_report_test_nested_producer_yields(struct kunit *test)
 	local_inc(&ring->nest);
 	produce(ring, 1);
 	drop(ring, DAMON_REPORT_UNUSABLE);
-	KUNIT_ASSERT_EQ(test, local_dec_return(&ring->nest), 0);
+	KUNIT_ASSERT_EQ(test, local_sub_return(1, &ring->nest), 0);
 
 	KUNIT_EXPECT_EQ(test, damon_report_ring_head(ring), 0);
 	KUNIT_EXPECT_EQ(test, nr_lost(test, ring), 1);
