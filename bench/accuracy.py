@@ -7,15 +7,20 @@ from . import page, score, svg
 from .trial import (DEFAULT, FAST, FINE, KIB, MIB, SLOW, Json, Pattern, Setting,
                     Trial, hotset, label)
 
-SEEDS = 1, 2, 3
 SETTINGS = DEFAULT, FINE, FAST, SLOW
 TARGETS = {Pattern(1, 128 * MIB): 0.98,
            Pattern(32, MIB): 0.95,
            Pattern(4, 256 * KIB): 0.95,
            Pattern(32, 256 * KIB, thp=True): 0.95}
 SLOW_TARGET = 0.80
-TRIALS = [hotset(pattern, setting, seed)
-          for pattern in TARGETS for setting in SETTINGS for seed in SEEDS]
+
+
+def _seeds(setting: Setting) -> tuple[int, ...]:
+    return (1, 2) if setting in (FAST, SLOW) else (1, 2, 3)
+
+
+TRIALS = [hotset(pattern, setting, seed) for pattern in TARGETS
+          for setting in SETTINGS for seed in _seeds(setting)]
 
 
 def _strips(regions: list[list[int]], truth: Json) -> list[str]:
@@ -29,7 +34,7 @@ def reduce(trial: Trial, raw: Json) -> Json:
     row: Json = {
         'score': score.accuracy(raw['regions'], raw['truth']['hot']),
         'nr_regions': len(raw['regions']), **score.cpu(raw), **raw['stats']}
-    if trial.pattern['seed'] == SEEDS[0]:
+    if trial.pattern['seed'] == 1:
         row.update(map=_strips(raw['regions'], raw['truth']),
                    truth=_strips(raw['truth']['hot'], raw['truth']))
     return row
@@ -37,7 +42,8 @@ def reduce(trial: Trial, raw: Json) -> Json:
 
 def _values(rows: Json, pattern: Pattern, setting: Setting,
             key: str) -> list[float]:
-    return [rows[label(pattern.name, setting, seed)][key] for seed in SEEDS]
+    return [rows[label(pattern.name, setting, seed)][key]
+            for seed in _seeds(setting)]
 
 
 def _scores(rows: Json) -> str:
@@ -96,8 +102,8 @@ def _against_cost(rows: Json) -> str:
 def render(rows: Json) -> str:
     return page.join(
         '## Accuracy',
-        f'The mean score of {len(SEEDS)} seeds, and their range. A target is '
-        'met if every seed reaches it.',
+        'The mean score and its range, with three seeds for page tables and two '
+        'for samples. A target is met if every seed reaches it.',
         _scores(rows),
         page.plot('heat-maps', 'The truth, and what each setting reports',
                   _maps(rows)),

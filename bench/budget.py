@@ -19,7 +19,7 @@ SETTING = Setting('budget', {
     'perf_events/budget_bp': BUDGET_PERCENT * 100,
     'perf_events/interrupt_ns': INTERRUPT_NS}, PAD_SAMPLES)
 TRIALS = [hotset(PATTERN, SETTING, name='jump', seconds=3,
-                 then={'pad': BUSY_PAD}, then_seconds=4)]
+                 then={'pad': BUSY_PAD}, then_seconds=4, then_step=0.2)]
 
 
 def reduce(trial: Trial, raw: Json) -> Json:

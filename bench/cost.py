@@ -58,9 +58,7 @@ def reduce(trial: Trial, raw: Json) -> Json:
                nr_regions=len(raw.get('regions', ())),
                per_second=raw['handler_calls'] * 1e9 / raw['wall_ns'])
     if trial.profile:
-        total = sum(raw['profile'].values())
-        row['profile'] = [[name, 100 * hits / total]
-                          for name, hits in list(raw['profile'].items())[:10]]
+        row['profile'] = score.profile(raw)
     return row
 
 
@@ -112,6 +110,4 @@ so perf's figure leaves out its consumer.
         "## Where kdamond's time goes",
         f'A cpu-clock profile on {PATTERN.name} at 5,000 samples/s. Time with '
         'interrupts off is charged to the function that turns them on again.',
-        page.table(['Function', 'Share'], [
-            [f'`{name}`', f'{share:.1f}%']
-            for name, share in rows['profile']['profile']]))
+        page.profile(rows['profile']['profile']))

@@ -22,9 +22,13 @@ def _seeds(setting: Setting) -> tuple[int, ...]:
 TRIALS = [hotset(pattern, setting, seed, ops='paddr', counts='phys')
           for pattern in PATTERNS for setting in (DEFAULT, FINE, FAST)
           for seed in _seeds(setting)]
+PROFILED = PATTERNS[1]
+TRIALS.append(hotset(PROFILED, FAST, name='profile', ops='paddr', profile=True))
 
 
 def reduce(trial: Trial, raw: Json) -> Json:
+    if trial.profile:
+        return {'profile': score.profile(raw)}
     counts, regions = raw['counts'], raw['regions']
     nr_hot = trial.pattern['spots'] * trial.pattern['spot-size'] // PAGE
     hot = heapq.nlargest(nr_hot, counts, key=counts.__getitem__)
@@ -39,6 +43,10 @@ def reduce(trial: Trial, raw: Json) -> Json:
     return row
 
 
+def _cpu(runs: list[Json]) -> float:
+    return float(sum(run['cpu'] for run in runs)) / len(runs)
+
+
 def render(rows: Json) -> str:
     lines = []
     for pattern in PATTERNS:
@@ -49,21 +57,30 @@ def render(rows: Json) -> str:
         lines.append([
             pattern.name, page.spread([run['pieces'] for run in fast], 0),
             *(page.spread([run['score'] for run in runs])
-              + f' at {runs[0]["cpu"]:.1f}%' for runs in (default, fine, fast)),
+              + f' at {_cpu(runs):.1f}%' for runs in (default, fine, fast)),
             page.spread([run['best'] for run in fast]),
-            f'{page.spread(ratios)}: {page.verdict(min(ratios) >= TARGET)}'])
+            f'{page.spread(ratios)}: {page.verdict(min(ratios) >= TARGET)}',
+            f'{_cpu(fast) / _cpu(default):.2f}: '
+            + page.verdict(_cpu(fast) <= _cpu(default))])
     return page.join(
         '## Physical addresses',
         f'''
 paddr monitors all of the guest's memory. To fragment it, the workload first
 touches its mapping in chunks of the given size, in random order. The hot pages
-are those with the highest exact counts, as many as the hot set has.
+are those with the highest exact counts, as many as the hot set has. A few
+belong to the measuring script, which adds pieces.
 
 "Best" is an offline search for at most {MAX_REGIONS:,} regions. It sees as many
 samples as DAMON got in the whole run, drawn anew from the exact counts, and has
-its two parameters tuned against the truth. Score and share of a CPU, with two
-seeds for samples and one for page tables.
+its two parameters tuned against the truth. It is no strict bound, so a ratio can
+pass 1. Score and share of a CPU, with two seeds for samples and one for page tables.
 ''',
         page.table(['Hot set', 'Physical pieces', DEFAULT.name, FINE.name,
-                    FAST.name, 'Best', f'Samples over best, at least {TARGET}'],
-                   lines))
+                    FAST.name, 'Best', f'Samples over best, at least {TARGET}',
+                    'CPU over default, at most 1'], lines),
+        f'''
+Fragmentation costs CPU time, as samples are fitted to hundreds of regions where
+the page-table check gives up and keeps a few dozen. kdamond's profile on
+{PROFILED.name}:
+''',
+        page.profile(rows['profile']['profile']))

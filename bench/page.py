@@ -27,6 +27,11 @@ def spread(values: Sequence[float], digits: int = 2) -> str:
     return mean if low == high else f'{mean} ({low} to {high})'
 
 
+def profile(shares: Sequence[tuple[str, float]]) -> str:
+    return table(['Function', 'Share'],
+                 [[f'`{name}`', f'{share:.1f}%'] for name, share in shares])
+
+
 def plot(name: str, description: str, svg: str) -> str:
     """Write a plot, and return the Markdown that shows it."""
     host.write(DOCS / f'plots/{name}.svg', svg.encode())

@@ -47,8 +47,9 @@ rows of a table in memory. Each holds {NR_ROWS:,} values of {VALUE_SIZE:,} bytes
 1% of the keys get 32% of the look-ups. The table gives the share of the
 program's accesses, counted exactly, that fall in the part of its resident memory
 that DAMON ranks first after {SECONDS} s. One run each.
-With no cache model, every access counts,
-and most go to a few pages of stack and allocator state.
+
+With no cache model every access counts, and most go to a few pages. A sampler
+of cache misses would see a flatter picture.
 ''',
         page.table(['Program', 'First', *(s.name for s in SETTINGS),
                     'Best possible', 'Ahead of default', 'Ahead of fine'], lines))

@@ -91,3 +91,9 @@ def cpu(raw: Mapping[str, Any]) -> dict[str, float]:
     return {'kdamond': 100 * raw['kdamond_ns'] / raw['wall_ns'],
             'handlers': 100 * raw['handler_ns'] / raw['wall_ns'],
             'cpu': 100 * (raw['kdamond_ns'] + raw['handler_ns']) / raw['wall_ns']}
+
+
+def profile(raw: Mapping[str, Any]) -> list[tuple[str, float]]:
+    """kdamond's busiest functions, in percent."""
+    total = sum(raw['profile'].values())
+    return [(name, 100 * hits / total) for name, hits in raw['profile'].items()][:10]

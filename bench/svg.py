@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-COLOURS = '#999999', '#e69f00', '#0072b2', '#56b4e9', '#009e73'
+COLOURS = '#999999', '#e69f00', '#0072b2', '#56b4e9', '#009e73', '#cc79a7'
 
 
 def _text(x: float, y: float, text: str, anchor: str = 'start',

@@ -83,6 +83,7 @@ class Trial:
     perf: Json | None = None  # record this event with perf, in place of DAMON
     then: Json | None = None  # a command for the workload, after `seconds`
     then_seconds: float = 0
+    then_step: float = 0  # read the stats this often meanwhile
 
 
 def label(case: str, setting: Setting, seed: int = 1) -> str:

@@ -63,7 +63,7 @@ def follow(trial: Json, kdamond: damon.Kdamond, hotset: Hotset) -> Json:
     start = time.monotonic()
     readings = [reading()]
     while readings[-1]['time'] < trial['then_seconds']:
-        wait(0.2, not kdamond.sampled)
+        wait(trial['then_step'] or trial['then_seconds'], not kdamond.sampled)
         readings.append(reading())
     kdamond.trace(False)
     traced = damon.aggregations(wait=False) if trial['snapshot'] else iter(())
