@@ -36,8 +36,9 @@ static int stats_show(struct seq_file *file, void *unused)
 		u64 sum = 0;
 		int cpu;
 
+		/* Each CPU goes on counting. */
 		for_each_possible_cpu(cpu)
-			sum += data_race(per_cpu(memsim_cpu_state, cpu).stats[i]);
+			sum += READ_ONCE(per_cpu(memsim_cpu_state, cpu).stats[i]);
 		seq_printf(file, "%s %llu\n", stat_names[i], sum);
 	}
 	seq_printf(file, "events %d\n", atomic_read(&memsim_nr_events));

@@ -138,7 +138,7 @@ static void memsim_interrupt(struct pt_regs *regs, bool in_irq)
 	u64 start = sched_clock(), cost;
 	int i;
 
-	if (irq->tick != jiffies) {
+	if (time_after(jiffies, irq->tick)) {
 		irq->tick = jiffies;
 		irq->tick_ns = 0;
 	}
@@ -189,6 +189,7 @@ int __init memsim_init_interrupt(void)
 	for_each_possible_cpu(cpu) {
 		struct memsim_irq_state *irq = per_cpu_ptr(&irq_state, cpu);
 
+		irq->tick = jiffies;
 		irq->work = IRQ_WORK_INIT_HARD(memsim_irq);
 		irq->branches = kzalloc(struct_size(irq->branches, entries, MEMSIM_NR_BRANCHES),
 					GFP_KERNEL);
