@@ -8,7 +8,6 @@
 
 #include "plugin.h"
 
-#define MAX_INSN_SIZE	15
 #define SIZE_BITS	4
 
 static bool is_prefix(uint8_t byte)
@@ -45,7 +44,7 @@ static bool is_branch(const uint8_t *code)
 static void leave_block(unsigned int index, void *data)
 {
 	struct vcpu *vcpu = this_vcpu(index);
-	uint64_t addr = (uintptr_t)data >> SIZE_BITS;
+	uint64_t addr = ((uintptr_t)data >> SIZE_BITS) + vcpu->slide;
 
 	vcpu->regs->branch_from = addr;
 	vcpu->fallthrough = addr + (uintptr_t)data % (1 << SIZE_BITS);
@@ -55,8 +54,9 @@ static void enter_block(unsigned int index, void *data)
 {
 	struct vcpu *vcpu = this_vcpu(index);
 	struct memsim_cpu *cpu = vcpu->regs;
-	struct memsim_branch branch = { cpu->branch_from, (uintptr_t)data };
+	struct memsim_branch branch = { cpu->branch_from, read_pc(vcpu) };
 
+	vcpu->slide = branch.to - (uintptr_t)data;
 	/* A call that faults on its stack is run again, and is no branch yet. */
 	if (branch.from && branch.to != vcpu->fallthrough && branch.to != branch.from)
 		cpu->branches[cpu->nr_branches++ % MEMSIM_NR_BRANCHES] = branch;
@@ -70,7 +70,7 @@ void instrument_branches(struct qemu_tb *tb)
 	size_t size = qemu_plugin_insn_data(last, code, MAX_INSN_SIZE);
 	uintptr_t packed = qemu_plugin_insn_vaddr(last) << SIZE_BITS | size;
 
-	qemu_plugin_register_vcpu_tb_exec_cb(tb, enter_block, CB_NO_REGS,
+	qemu_plugin_register_vcpu_tb_exec_cb(tb, enter_block, CB_READS_REGS,
 					     (void *)(uintptr_t)qemu_plugin_tb_vaddr(tb));
 	if (is_branch(code))
 		qemu_plugin_register_vcpu_insn_exec_cb(last, leave_block, CB_NO_REGS,

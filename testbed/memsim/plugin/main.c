@@ -35,6 +35,7 @@ static void start(uint64_t id);
 
 static void doorbell(unsigned int index, void *data)
 {
+	find_pc();
 	regs->caller = this_vcpu(index) - vcpus;
 	/* A reset is a plugin's only way to discard translated code. */
 	if (regs->wanted_features != regs->features)

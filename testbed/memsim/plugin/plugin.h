@@ -10,6 +10,7 @@
 #pragma GCC visibility push(hidden)
 
 #define unlikely(x)	__builtin_expect(!!(x), 0)
+#define MAX_INSN_SIZE	15
 #define USER_END	(1ULL << 56)
 
 /* The part of a CPU that the guest does not see. */
@@ -17,6 +18,8 @@ struct vcpu {
 	struct qemu_cpu *qemu;
 	struct memsim_cpu *regs;
 	struct memsim_access last;
+	struct glib_array *buffer;
+	uint64_t slide;		/* the block's address, less that at translation */
 	uint64_t fallthrough;
 	unsigned int nest_random;
 } __attribute__((aligned(64)));
@@ -34,6 +37,9 @@ static inline struct vcpu *this_vcpu(unsigned int index)
 	return unlikely(vcpu->qemu != current_cpu) ? find_vcpu() : vcpu;
 }
 
+void find_pc(void);
+uint64_t read_pc(struct vcpu *vcpu);
+uint64_t relocate(struct vcpu *vcpu, uint64_t addr);
 void instrument_accesses(struct qemu_tb *tb);
 void instrument_nest(struct qemu_tb *tb);
 void instrument_branches(struct qemu_tb *tb);

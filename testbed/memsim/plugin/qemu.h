@@ -9,12 +9,30 @@
 
 #define QEMU_PLUGIN_VERSION	4
 #define CB_NO_REGS		0
+#define CB_READS_REGS		1
 #define MEM_READ		1
 #define MEM_WRITE		2
 
 struct qemu_tb;
 struct qemu_insn;
 struct qemu_hwaddr;
+struct qemu_register;
+
+struct qemu_register_name {
+	struct qemu_register *handle;
+	const char *name;
+	const char *feature;
+};
+
+/* GLib's GArray and GByteArray.  QEMU has loaded the library. */
+struct glib_array {
+	void *data;
+	unsigned int len;
+};
+
+char *g_array_free(struct glib_array *array, int free_data);
+struct glib_array *g_byte_array_new(void);
+struct glib_array *g_byte_array_set_size(struct glib_array *array, unsigned int len);
 
 typedef void exec_cb(unsigned int index, void *data);
 typedef void mem_cb(unsigned int index, uint32_t info, uint64_t addr, void *data);
@@ -33,6 +51,8 @@ size_t qemu_plugin_tb_n_insns(const struct qemu_tb *tb);
 struct qemu_insn *qemu_plugin_tb_get_insn(const struct qemu_tb *tb, size_t i);
 uint64_t qemu_plugin_insn_vaddr(const struct qemu_insn *insn);
 size_t qemu_plugin_insn_data(const struct qemu_insn *insn, void *buf, size_t len);
+struct glib_array *qemu_plugin_get_registers(void);
+int qemu_plugin_read_register(struct qemu_register *handle, struct glib_array *buf);
 struct qemu_hwaddr *qemu_plugin_get_hwaddr(uint32_t info, uint64_t addr);
 uint64_t qemu_plugin_hwaddr_phys_addr(const struct qemu_hwaddr *hwaddr);
 

@@ -69,8 +69,10 @@ static inline bool count(struct memsim_cpu *cpu, enum memsim_kind kind)
 static __attribute__((noinline)) void
 sample(struct vcpu *vcpu, uint32_t info, uint64_t addr, void *ip, enum memsim_kind kind)
 {
-	if (remember(vcpu, info, addr, ip, kind))
-		latch(vcpu, false);
+	if (!remember(vcpu, info, addr, ip, kind))
+		return;
+	vcpu->last.ip = relocate(vcpu, vcpu->last.ip);
+	latch(vcpu, false);
 }
 
 /* For the features that need the address of every access. */
@@ -85,6 +87,8 @@ slow_access(unsigned int index, uint32_t info, uint64_t addr, void *ip,
 		return;
 	if (regs->features & 1U << MEMSIM_EXACT)
 		count_exactly(vcpu);
+	if (due || regs->features & 1U << MEMSIM_NEST)
+		vcpu->last.ip = relocate(vcpu, vcpu->last.ip);
 	if (due)
 		latch(vcpu, false);
 }
@@ -130,9 +134,9 @@ void instrument_accesses(struct qemu_tb *tb)
 		void *ip = (void *)(uintptr_t)qemu_plugin_insn_vaddr(insn);
 
 		qemu_plugin_register_vcpu_mem_cb(insn, slow ? slow_load : fast_load,
-						 CB_NO_REGS, MEM_READ, ip);
+						 CB_READS_REGS, MEM_READ, ip);
 		qemu_plugin_register_vcpu_mem_cb(insn, slow ? slow_store : fast_store,
-						 CB_NO_REGS, MEM_WRITE, ip);
+						 CB_READS_REGS, MEM_WRITE, ip);
 	}
 }
 

@@ -415,6 +415,41 @@ static void branches_are_the_real_ones(void)
 	CHECK(full > 0.9 * count_of(event) / PERIOD && full > 20);
 }
 
+/* As shared libraries and position-independent programs are. */
+static void code_mapped_twice(void)
+{
+	/* 1: movb (%rdi), %al; dec %rsi; jnz 1b; ret */
+	static const unsigned char code[] = { 0x8a, 0x07, 0x48, 0xff, 0xce, 0x75, 0xf9, 0xc3 };
+	struct perf_event_attr attr = attr_of("memsim", LOADS);
+	int fd = memfd_create("code", 0);
+	struct event event;
+
+	CHECK(write(fd, code, sizeof(code)) == sizeof(code));
+	attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+	attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
+	event = open_event(attr, -1);
+	for (int i = 0; i < 2; i++) {
+		void (*loop)(char *addr, long rounds) =
+			mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0);
+		unsigned int all = 0, branches = 0;
+		uint64_t at = (uintptr_t)loop;
+
+		CHECK(loop != MAP_FAILED);
+		prctl(PR_TASK_PERF_EVENTS_ENABLE);
+		loop(read_area, ACCESSES);
+		prctl(PR_TASK_PERF_EVENTS_DISABLE);
+		for (struct sample sample; next_sample(event, &sample);) {
+			if (sample.addr != (uintptr_t)read_area)
+				continue;
+			CHECK(sample.ip == at);
+			branches += sample.nr_branches && sample.branches[0].from == at + 5 &&
+				    sample.branches[0].to == at;
+			all++;
+		}
+		CHECK(all > 20 && branches > 0.9 * all);
+	}
+}
+
 static void a_switch_clears_the_branches(void)
 {
 	struct perf_event_attr attr = attr_of("memsim", BOTH);
@@ -668,6 +703,7 @@ static const struct {
 	CASE(samples_belong_to_their_task),
 	CASE(a_cpu_samples_itself_after_hotplug),
 	CASE(branches_are_the_real_ones),
+	CASE(code_mapped_twice),
 	CASE(a_switch_clears_the_branches),
 	CASE(exact_counts_are_exact),
 	CASE(handlers_are_timed),
