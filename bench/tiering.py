@@ -40,7 +40,8 @@ def documented(scenario: str, ops: str) -> str:
 def with_page_tables(command: str, pages: str) -> str:
     intervals, hot, cold = CHECK_SETTINGS[pages]
     command = re.sub(r' --perf_event \S+', '', command)
-    command = re.sub(r'rate \d+% max', f'rate {hot}% max', command)
+    # Its noise keeps resetting the age of hot regions.
+    command = re.sub(r'rate \d+% max --damos_age \w+', f'rate {hot}% max --damos_age 0s', command)
     command = re.sub(r'rate 0% \d+%', f'rate 0% {cold}%', command)
     return command + f' --monitoring_intervals {intervals}' * max(
         command.count('--damon_ctx'), 1)
@@ -129,14 +130,14 @@ def render(data: dict[str, Any]) -> str:
         f"""`make bench ONLY=tiering` runs the commands of [tiering.md](tiering.md), once
 each, with the emulated sampler at up to {rate:,.0f} samples/s. A 1 GiB workload
 starts on a slow node without CPUs; 90% of its accesses go to 64 scattered
-chunks of 4 MiB. In the huge-page rows, at least {huge:.0%} of it is in huge pages.
+chunks of 4 MiB. In the huge-page rows, {huge:.0%} of it starts in huge pages.
 Both nodes are equally fast in QEMU, so this shows placement and no speed-up.
 
 Time is counted in instructions, on one CPU. "Settled" is the second from which
 95% of the hot bytes stayed on the fast node. CPU is all kernel time, migration
 and the sampler's interrupts included, over the whole run / its last {QUIET_S} s.
-The page-table check runs the same schemes, with intervals and thresholds set
-once from this workload's known rates:
+The page-table check runs the same schemes, but promotes at any age. Its intervals
+and thresholds come from this workload's known rates, and were not searched further:
 {checks}.
 NUMA balancing is `numa_balancing=2` with its defaults, on tiers from an HMAT.""",
         '### Promotion only',

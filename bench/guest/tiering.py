@@ -43,6 +43,13 @@ def bytes_on_fast(pid: int, ranges: list[list[int]], step: int) -> int:
     return nodes.count(FAST) * size // len(pages)
 
 
+def make_nonzero(hotset: Hotset) -> None:
+    """A huge page that finds no room is split, and its pages of zeros vanish."""
+    hotset.set(access='stores', hot=0, paused=0)
+    time.sleep(0.4)  # a dozen or more stores for each page
+    hotset.set(access='loads', paused=1)
+
+
 def figures(path: str) -> dict[str, int]:
     words = read(path).split()
     return dict(zip(words[::2], map(int, words[1::2])))
@@ -89,6 +96,8 @@ def run_case(case: dict[str, Any], path: str) -> dict[str, Any]:
     # Give each case free memory in large blocks, as after a boot.
     write('/proc/sys/vm/compact_memory', 1)
     hotset = Hotset({'size': '1G', 'node': SLOW, 'pages': case['pages']})
+    if case['pages'] == 'thp':
+        make_nonzero(hotset)
     truth = hotset.set(**case['pattern'])
     result: dict[str, Any] = {'huge': hotset.huge_bytes(), 'phases': []}
     if bytes_on_fast(hotset.pid, [truth['map']], GLANCE):

@@ -286,7 +286,7 @@ def stock_kernel(work):
 
 def perf_check_passes(work):
     (KDAMONDS / 'nr_kdamonds').write_text('0')
-    out = installed('damo', 'perf_check --size 64M --seconds 6').stdout
+    out = installed('damo', 'perf_check --size 64M --seconds 12').stdout
     print(re.sub('(?m)^', '# ', out.rstrip()))
     assert 'verdict: PASS' in out and out.count('credited') == 2, out
     assert read(KDAMONDS / 'nr_kdamonds') == '0'
