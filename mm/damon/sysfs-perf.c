@@ -409,11 +409,29 @@ void damon_sysfs_perf_update(struct damon_sysfs_perf *perf, struct damon_ctx *ct
 			break;
 		dir = perf->events[i++];
 		dir->stats = event->stats;
+		if (!dir->refused)
+			strscpy(dir->error, event->error);
+	}
+}
+
+/* Shows new faults, and leaves the stats as the user last refreshed them. */
+void damon_sysfs_perf_update_errors(struct damon_sysfs_perf *perf, struct damon_ctx *ctx)
+{
+	struct damon_perf_event *event;
+	unsigned int i = 0;
+
+	guard(mutex)(&damon_sysfs_perf_lock);
+
+	damon_for_each_perf_event(event, ctx) {
+		struct damon_sysfs_perf_event *dir;
+
+		if (i == perf->nr)
+			break;
+		dir = perf->events[i++];
 		/* A new fault matters more than an old refusal. */
-		if (ctx->perf_errors_changed && event->error[0])
+		if (event->error[0])
 			dir->refused = false;
 		if (!dir->refused)
 			strscpy(dir->error, event->error);
 	}
-	ctx->perf_errors_changed = false;
 }

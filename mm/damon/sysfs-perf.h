@@ -20,6 +20,7 @@ int damon_sysfs_perf_apply(struct damon_sysfs_perf *perf, struct damon_ctx *ctx)
 void damon_sysfs_perf_reset(struct damon_sysfs_perf *perf);
 void damon_sysfs_perf_set_refusals(struct damon_sysfs_perf *perf, struct damon_ctx *ctx);
 void damon_sysfs_perf_update(struct damon_sysfs_perf *perf, struct damon_ctx *ctx);
+void damon_sysfs_perf_update_errors(struct damon_sysfs_perf *perf, struct damon_ctx *ctx);
 
 #else
 
@@ -41,6 +42,8 @@ static inline void damon_sysfs_perf_set_refusals(struct damon_sysfs_perf *perf,
 						 struct damon_ctx *ctx) {}
 static inline void damon_sysfs_perf_update(struct damon_sysfs_perf *perf,
 					   struct damon_ctx *ctx) {}
+static inline void damon_sysfs_perf_update_errors(struct damon_sysfs_perf *perf,
+						  struct damon_ctx *ctx) {}
 
 #endif /* CONFIG_DAMON_PERF */
 
