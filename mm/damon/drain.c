@@ -172,15 +172,14 @@ void damon_drain_ring(struct damon_ctx *ctx, const struct damon_spaces *spaces,
 			damon_report_ring_slot(ring, pos);
 		int err = spaces ? damon_drain_report(ctx, spaces, report) : -ENOMEM;
 
-		if (err == -ENOMEM) {
+		if (err == -ENOMEM)
 			stats->nr_lost++;
-		} else if (!err) {
-			stats->nr_credited++;
-			if (report->size_shift)
-				damon_count_page_size(stats, report->size_shift);
-		} else {
+		else if (err)
 			stats->nr_unmatched++;
-		}
+		else
+			stats->nr_credited++;
+		if (!err && report->size_shift)
+			damon_count_page_size(stats, report->size_shift);
 	}
 	damon_report_ring_consume(ring, head);
 	cond_resched();

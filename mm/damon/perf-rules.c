@@ -30,27 +30,34 @@ static bool damon_perf_is_generic_hw(const struct damon_perf_event_attr *attr)
 /* Says what it means that a counter of @attr was not made or not scheduled. */
 const char *damon_perf_advice(const struct damon_perf_event_attr *attr, int err)
 {
+	static const char no_hw_pmu[] =
+		"no hardware PMU has this event (a VM often has no PMU); check config, or use a software event";
+	static const char cannot_sample[] =
+		"the PMU cannot sample this way (it only counts, needs an AUX buffer, is a probe, or lacks a feature); check precise_ip and address, or use another PMU";
+	static const char refused[] =
+		"the PMU refused the event; check config, the rate, precise_ip and exclude_*, and that type is a PMU that can sample (no counting-only or probe PMU)";
+
 	switch (err) {
 	case -ENOENT:
 	case -ENODEV:
 		if (attr->type == PERF_TYPE_SOFTWARE)
 			return "no such software event; minor faults are config 5";
 		if (damon_perf_is_generic_hw(attr) || attr->type == PERF_TYPE_RAW)
-			return "no hardware PMU has this event (a VM often has no PMU); check config, or use a software event";
+			return no_hw_pmu;
 		return "no PMU has this type and event; see /sys/bus/event_source/devices/*/type";
 	case -EOPNOTSUPP:
-		return "the PMU cannot sample this way (it only counts, needs an AUX buffer, is a probe, or lacks a feature); check precise_ip and address, or use another PMU";
+		return cannot_sample;
 	case -EBUSY:
 		return "no free counter; stop other users of the PMU, or use fewer events";
 	case -ENODATA:
-		return "the PMU gives this event's data source only in a group; set access to all, or use another event";
+		return "the PMU has this event's data source only in a group; set access to all";
 	case -EACCES:
 	case -EPERM:
 		return "permission denied by the PMU; write with CAP_PERFMON";
 	case -ENOMEM:
 		return "out of memory; free some and try again";
 	default:
-		return "the PMU refused the event; check config, the rate, precise_ip and exclude_*, and that type is a PMU that can sample (no counting-only or probe PMU)";
+		return refused;
 	}
 }
 

@@ -65,8 +65,8 @@ struct damon_perf_source {
 	struct list_head list;
 	char pmu_name[DAMON_PERF_PMU_NAME_LEN];
 
-	struct mutex sync_lock;
-	struct mutex lock;
+	struct mutex sync_lock;	/* outside the hotplug lock */
+	struct mutex lock;	/* inside it */
 	struct perf_event_attr attr;
 	struct cpumask cpus;
 	bool armed;

@@ -35,6 +35,9 @@ struct damon_sysfs_perf {
 	unsigned int nr;
 };
 
+static_assert(offsetof(struct damon_sysfs_perf_event, kobj) == 0);
+static_assert(offsetof(struct damon_sysfs_perf, kobj) == 0);
+
 enum damon_sysfs_perf_format {
 	DAMON_SYSFS_U32,
 	DAMON_SYSFS_U64,
@@ -46,7 +49,7 @@ enum damon_sysfs_perf_format {
 	DAMON_SYSFS_ACCESS,
 };
 
-/* A file that stands for the field at @offset from its directory's kobject. */
+/* A file that stands for the field at @offset in its directory's struct. */
 struct damon_sysfs_perf_file {
 	struct kobj_attribute attr;
 	enum damon_sysfs_perf_format format;
@@ -157,21 +160,21 @@ static ssize_t damon_sysfs_perf_store(struct kobject *kobj, struct kobj_attribut
 	return count;
 }
 
-#define DAMON_SYSFS_FILE(dir, name, mode, fmt, field)				\
+#define DAMON_SYSFS_FILE(dir, file, perm, fmt, field)				\
 	(&(&(struct damon_sysfs_perf_file) {					\
-		.attr = __ATTR(name, mode, damon_sysfs_perf_show,		\
-			       damon_sysfs_perf_store),				\
+		.attr.attr = { .name = file, .mode = perm },			\
+		.attr.show = damon_sysfs_perf_show,				\
+		.attr.store = damon_sysfs_perf_store,				\
 		.format = DAMON_SYSFS_##fmt,					\
-		.offset = offsetof(struct dir, field) -				\
-			  offsetof(struct dir, kobj),				\
+		.offset = offsetof(struct dir, field),				\
 	})->attr.attr)
 
 #define DAMON_SYSFS_ATTR(name, fmt) \
-	DAMON_SYSFS_FILE(damon_sysfs_perf_event, name, 0600, fmt, attr.name)
+	DAMON_SYSFS_FILE(damon_sysfs_perf_event, #name, 0600, fmt, attr.name)
 #define DAMON_SYSFS_STAT(name) \
-	DAMON_SYSFS_FILE(damon_sysfs_perf_event, name, 0400, U64, stats.name)
+	DAMON_SYSFS_FILE(damon_sysfs_perf_event, #name, 0400, U64, stats.name)
 #define DAMON_SYSFS_COUNT(name) \
-	DAMON_SYSFS_FILE(damon_sysfs_perf_event, name, 0400, U64, stats.reports.name)
+	DAMON_SYSFS_FILE(damon_sysfs_perf_event, #name, 0400, U64, stats.reports.name)
 
 static struct attribute *damon_sysfs_perf_event_attrs[] = {
 	DAMON_SYSFS_ATTR(type, U32),
@@ -189,7 +192,7 @@ static struct attribute *damon_sysfs_perf_event_attrs[] = {
 	DAMON_SYSFS_ATTR(access, ACCESS),
 	DAMON_SYSFS_ATTR(cpus, CPUS),
 	DAMON_SYSFS_ATTR(page_size, BOOL),
-	DAMON_SYSFS_FILE(damon_sysfs_perf_event, error, 0400, TEXT, error),
+	DAMON_SYSFS_FILE(damon_sysfs_perf_event, "error", 0400, TEXT, error),
 	NULL,
 };
 
@@ -300,10 +303,11 @@ static struct kobj_attribute damon_sysfs_perf_nr_attr = __ATTR_RW_MODE(nr_perf_e
 
 static struct attribute *damon_sysfs_perf_attrs[] = {
 	&damon_sysfs_perf_nr_attr.attr,
-	DAMON_SYSFS_FILE(damon_sysfs_perf, check_page_tables, 0600, BOOL, attrs.check_page_tables),
-	DAMON_SYSFS_FILE(damon_sysfs_perf, budget_bp, 0600, U32, attrs.budget_bp),
-	DAMON_SYSFS_FILE(damon_sysfs_perf, interrupt_ns, 0600, U32, attrs.interrupt_ns),
-	DAMON_SYSFS_FILE(damon_sysfs_perf, overhead_bp, 0400, U64, overhead_bp),
+	DAMON_SYSFS_FILE(damon_sysfs_perf, "check_page_tables", 0600, BOOL,
+			 attrs.check_page_tables),
+	DAMON_SYSFS_FILE(damon_sysfs_perf, "budget_bp", 0600, U32, attrs.budget_bp),
+	DAMON_SYSFS_FILE(damon_sysfs_perf, "interrupt_ns", 0600, U32, attrs.interrupt_ns),
+	DAMON_SYSFS_FILE(damon_sysfs_perf, "overhead_bp", 0400, U64, overhead_bp),
 	NULL,
 };
 ATTRIBUTE_GROUPS(damon_sysfs_perf);

@@ -86,7 +86,7 @@ static void access_ranges(const unsigned long *arg)
 
 /* Functions far apart from each other, for a large text. */
 #define FUNCTION(n)							\
-static __attribute__((aligned(FUNCTION_ALIGN), noinline)) void function##n(void) \
+[[gnu::aligned(FUNCTION_ALIGN), gnu::noinline]] static void function##n(void) \
 {									\
 	int i;								\
 									\
@@ -137,7 +137,7 @@ static void *serve_thread(void *unused)
 
 static void hand_over(const char *how)
 {
-	static char stack[1 << 18] __attribute__((aligned(16)));
+	static _Alignas(16) char stack[1 << 18];
 	pthread_t thread;
 	pid_t pid;
 

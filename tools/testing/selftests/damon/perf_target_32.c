@@ -6,7 +6,7 @@
  * prints one line, and loads from the fifth MiB for ever.
  */
 #define AREA		0xa0000000
-#define MIB		(1 << 20)
+#define MIB		(1024 * 1024)
 
 #define NR_EXIT		1
 #define NR_WRITE	4
