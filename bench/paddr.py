@@ -79,8 +79,10 @@ pass 1. Score and share of a CPU, with two seeds for samples and one for page ta
                     FAST.name, 'Best', f'Samples over best, at least {TARGET}',
                     'CPU over default, at most 1'], lines),
         f'''
-Fragmentation costs CPU time, as samples are fitted to hundreds of regions where
-the page-table check gives up and keeps a few dozen. kdamond's profile on
-{PROFILED.name}:
+With thousands of pieces the region limit binds, and the search gains by picking
+pieces that happen to lie close together.
+
+On fragmented memory the samples keep hundreds of regions, where the default check
+keeps a few dozen. kdamond's profile on {PROFILED.name}:
 ''',
         page.profile(rows['profile']['profile']))

@@ -68,4 +68,7 @@ def render(rows: Json) -> str:
                     for pattern in PATTERNS]),
         'Spots of different heat must rank in order. The mean `nr_accesses` of '
         'four 4 MiB spots whose accesses are as 1 : 3 : 5 : 7:',
-        _graded(rows))
+        _graded(rows),
+        'From samples, `nr_accesses` rises by one for each doubling of the '
+        'accesses, so spots less than twice apart can tie. A tie counts as out '
+        'of order.')
