@@ -27,26 +27,23 @@ static bool damon_perf_is_generic_hw(const struct damon_perf_event_attr *attr)
 	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 }
 
+#define DAMON_PERF_NO_HW_PMU "no hardware PMU has this event (a VM often has no PMU); check config, or use a software event"
+#define DAMON_PERF_CANNOT_SAMPLE "the PMU cannot sample this way (it only counts, needs an AUX buffer, is a probe, or lacks a feature); check precise_ip and address, or use another PMU"
+#define DAMON_PERF_REFUSED "the PMU refused the event; check config, the rate, precise_ip and exclude_*, and that type is a PMU that can sample (no counting-only or probe PMU)"
+
 /* Says what it means that a counter of @attr was not made or not scheduled. */
 const char *damon_perf_advice(const struct damon_perf_event_attr *attr, int err)
 {
-	static const char no_hw_pmu[] =
-		"no hardware PMU has this event (a VM often has no PMU); check config, or use a software event";
-	static const char cannot_sample[] =
-		"the PMU cannot sample this way (it only counts, needs an AUX buffer, is a probe, or lacks a feature); check precise_ip and address, or use another PMU";
-	static const char refused[] =
-		"the PMU refused the event; check config, the rate, precise_ip and exclude_*, and that type is a PMU that can sample (no counting-only or probe PMU)";
-
 	switch (err) {
 	case -ENOENT:
 	case -ENODEV:
 		if (attr->type == PERF_TYPE_SOFTWARE)
 			return "no such software event; minor faults are config 5";
 		if (damon_perf_is_generic_hw(attr) || attr->type == PERF_TYPE_RAW)
-			return no_hw_pmu;
+			return DAMON_PERF_NO_HW_PMU;
 		return "no PMU has this type and event; see /sys/bus/event_source/devices/*/type";
 	case -EOPNOTSUPP:
-		return cannot_sample;
+		return DAMON_PERF_CANNOT_SAMPLE;
 	case -EBUSY:
 		return "no free counter; stop other users of the PMU, or use fewer events";
 	case -ENODATA:
@@ -57,7 +54,7 @@ const char *damon_perf_advice(const struct damon_perf_event_attr *attr, int err)
 	case -ENOMEM:
 		return "out of memory; free some and try again";
 	default:
-		return refused;
+		return DAMON_PERF_REFUSED;
 	}
 }
 

@@ -137,7 +137,7 @@ static void *serve_thread(void *unused)
 
 static void hand_over(const char *how)
 {
-	static _Alignas(16) char stack[1 << 18];
+	[[gnu::aligned(16)]] static char stack[1 << 18];
 	pthread_t thread;
 	pid_t pid;
 
