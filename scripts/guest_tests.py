@@ -82,6 +82,8 @@ class Boot:
                            self.options['SKIP'])
             return
         script = ['cd "$DAMON_SELFTESTS"']
+        if self.options.get('CPUS') != '1' and 'ICOUNT' not in self.options:
+            script.append('"$DAMON_PERF_REPO/testbed/guest/hold_keys.py" || exit')
         for i, command in enumerate(self.commands):
             quoted = shlex.quote(command)
             script += [f'printf "  %4d s  %s\\n" $SECONDS {quoted} >&2',

@@ -39,7 +39,7 @@ def trim_path():
 
 
 def checked(result, ok):
-    assert (result.returncode == 0) == ok, result
+    assert ok is None or (result.returncode == 0) == ok, result
     assert 'Traceback' not in result.stderr, result
     return result
 
@@ -230,12 +230,15 @@ def record_and_heatmap(work):
     # This personality has samples without an address.
     personality('pebs')
     try:
-        # Ended by a signal, which becomes its status.
+        # The signal becomes its status, unless it lands inside one of stock
+        # damo's bare except clauses, which swallow the handler's exit.
         result = damo(f'record --perf_event auto/freq=1000/ --perf_path {PERF_TOOL} '
                       f'-s 20ms -a 400ms --do_record access -o sampled {work.target}',
-                      ok=False, stop_after=some_are_recorded)
+                      ok=None, stop_after=some_are_recorded)
     finally:
         personality('default')
+    assert 'signal 15 received' in result.stdout, result
+    assert result.returncode in (0, 15), result
     assert 'auto chose Intel PEBS' in result.stderr, result
     assert re.search('warning: .* no usable address', result.stderr), result
     assert state() == 'off'

@@ -3,6 +3,7 @@
 
 """A bad event is refused with a reason, and what ran before runs on."""
 
+import ctypes
 import errno
 import os
 
@@ -12,8 +13,8 @@ from _damon_perf_machine import (
     check_no_counters, online_cpus, personality, pmu_type, sampler,
     sampler_cpus)
 from _damon_perf_test import (
-    Skip, case, cases, check, check_eq, errno_of, main, mount_point, override,
-    read, write)
+    Skip, case, cases, check, check_eq, defer, errno_of, main, mount_point,
+    override, read, write)
 
 PARANOID = '/proc/sys/kernel/perf_event_paranoid'
 NOBODY = 65534
@@ -32,6 +33,16 @@ def no_hardware_pmu():
 
 def of_pmu(pmu):
     return dict(type=pmu_type(pmu), sample_period=4096)
+
+
+def uprobe():
+    """One that its PMU takes: config1 points to the name of a file."""
+    fd = os.memfd_create('probed')
+    defer(os.close, fd)
+    os.write(fd, bytes(4096))
+    name = ctypes.create_string_buffer(b'/proc/self/fd/%d' % fd)
+    defer(len, name)  # keeps it alive
+    return dict(of_pmu('uprobe'), config1=ctypes.addressof(name))
 
 
 def of_personality(name):
@@ -60,7 +71,8 @@ REFUSALS = {
                    'EOPNOTSUPP', ['racepoint']),
     'breakpoint': (lambda: dict(type=5, sample_period=1),
                    'EOPNOTSUPP', ['reakpoint', 'atchpoint']),
-    'uprobe': (lambda: of_pmu('uprobe'), 'EOPNOTSUPP', ['probe']),
+    'uprobe': (uprobe, 'EOPNOTSUPP', ['probe']),
+    'uprobe_of_nothing': (lambda: of_pmu('uprobe'), 'EINVAL', ['probe']),
     'counting_only': (lambda: of_personality('counting'),
                       'EOPNOTSUPP EINVAL', ['sampl']),
     'aux_only': (lambda: of_personality('aux'), 'EOPNOTSUPP', ['AUX']),
