@@ -83,7 +83,7 @@ def make_stress() -> int:
 
 
 def make_kernel() -> None:
-    """Build a test kernel [KERNEL=release|debug|um]"""
+    """Build a test kernel [KERNEL=release|debug|kcsan|um]"""
     print(kernel.get(option('KERNEL', 'release')).build())
 
 

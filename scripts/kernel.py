@@ -63,11 +63,10 @@ class Kernel:
     def build(self) -> Path:
         """Bring the image up to date with the repository and the tree."""
         def kbuild() -> None:
-            for fragment in self.fragments:
-                for option in re.findall(r'(?m)^CONFIG_(\w+)=y',
-                                         fragment.read_text()):
-                    if not self.has(option):
-                        host.say(f'warning: {self.name} lacks CONFIG_{option}')
+            wanted = ''.join(f.read_text() for f in self.fragments)
+            for option in re.findall(r'(?m)^CONFIG_(\w+)=y', wanted):
+                if not self.has(option) and f'CONFIG_{option} is not' not in wanted:
+                    host.say(f'warning: {self.name} lacks CONFIG_{option}')
             log = self.make('Building', self.image.name)
             for warning in re.findall('^.*warning:.*', log, re.M):
                 host.say(warning)
@@ -103,6 +102,8 @@ KERNELS = {
                       fragments('common', 'x86_64')),
     'debug': Kernel('x86_64-debug', 'x86_64', _BZIMAGE,
                     fragments('common', 'x86_64', 'debug')),
+    'kcsan': Kernel('x86_64-kcsan', 'x86_64', _BZIMAGE,
+                    fragments('common', 'x86_64', 'kcsan')),
     'um': Kernel('um', 'um', 'vmlinux',
                  (*fragments('um'), TREE / 'mm/damon/tests/.kunitconfig')),
 }
