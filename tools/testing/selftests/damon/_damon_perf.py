@@ -25,6 +25,7 @@ class Trace:
     """One DAMON tracepoint, in a trace instance that ends with the test."""
 
     _open = {}
+    BACKLOG = 64  # reads, of a page each
 
     @classmethod
     def of(cls, event):
@@ -51,13 +52,18 @@ class Trace:
 
     def lines(self):
         """Return the lines that came since the last call."""
-        text = b''
+        chunks = []
         try:
             while chunk := os.read(self.pipe, 65536):
-                text += chunk
+                chunks.append(chunk)
+                # With many regions, kdamond may write faster than we read.
+                if len(chunks) == self.BACKLOG:
+                    self.enable(False)
         except BlockingIOError:
             pass
-        return text.decode().splitlines()
+        if len(chunks) >= self.BACKLOG:
+            self.enable(True)
+        return b''.join(chunks).decode().splitlines()
 
 
 class Regions(list):
@@ -198,11 +204,11 @@ class Kdamond:
 
     def wait_regions(self, what, good, target=0):
         regions, deadline = None, time.monotonic() + PATIENCE
-        for regions in self.snapshots(target):
-            if good(regions):
+        while time.monotonic() < deadline:
+            # A fresh one each time, since good() may be slower than kdamond.
+            regions = next(self.snapshots(target), None)
+            if regions and good(regions):
                 return regions
-            if time.monotonic() > deadline:
-                break
         raise AssertionError(f'never saw {what}; last: {regions}; '
                              f'{self.error()}')
 
