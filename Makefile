@@ -2,8 +2,8 @@
 # "make help" lists the targets.  The work is done in scripts/, which reads
 # the options from the environment.
 
-TARGETS := help demo test vm series apply bench stress kernel kunit commits \
-	   tree save
+TARGETS := help demo test vm series apply deb bench stress kernel kunit \
+	   commits tree save
 PYTHON := $(firstword $(wildcard /usr/bin/python3) $(shell command -v python3))
 
 # Hand these over as typed, with make's own expansion kept out of them.

@@ -2,7 +2,8 @@
 """Measure, keep the results in bench/results/, and write docs/results.md.
 
 A section is a module with render(data), which returns Markdown.  Its data
-comes from measure(), or from its TRIALS, each put through reduce(trial, raw).
+comes from its TRIALS, each put through reduce(trial, raw), or from
+measure(match), which yields labels and rows.
 """
 
 import argparse
@@ -20,9 +21,8 @@ from . import page, trial
 from .trial import Json
 
 HERE = Path(__file__).parent
-SECTIONS = [name for name in ('accuracy', 'patterns', 'paddr', 'moving',
-                              'programs', 'cost', 'budget', 'tiering')
-            if (HERE / f'{name}.py').exists()]
+SECTIONS = ['accuracy', 'patterns', 'paddr', 'moving', 'programs', 'cost',
+            'budget', 'tiering']
 
 
 def _section(name: str) -> ModuleType:
@@ -48,18 +48,20 @@ def measure(names: list[str], match: str) -> None:
     owners = [(name, each) for name in names
               for each in getattr(_section(name), 'TRIALS', ())
               if re.search(match, f'{name}: {each.label}')]
-    others = [name for name in names if hasattr(_section(name), 'measure')
-              and re.search(match, f'{name}: ')]
-    if not owners and not others:
-        raise host.Error(f'no trial matches "{match}"')
+    measured = bool(owners)
     for done, raw in trial.run([each for _, each in owners]):
         name = next(name for name, each in owners if each is done)
         section = _section(name)
         rows = {**_load(name), done.label: section.reduce(done, raw)}
         _store(name, {each.label: rows[each.label] for each in section.TRIALS
                       if each.label in rows})
-    for name in others:
-        _store(name, _section(name).measure())
+    for name in names:
+        if hasattr(_section(name), 'measure'):
+            for label, row in _section(name).measure(match):
+                _store(name, dict(sorted({**_load(name), label: row}.items())))
+                measured = True
+    if not measured:
+        raise host.Error(f'no trial matches "{match}"')
 
 
 def render() -> None:

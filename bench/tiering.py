@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 import shlex
+from collections.abc import Iterator
 from typing import Any
 
 from scripts import host, vm
@@ -14,7 +15,7 @@ from . import page
 MIB = 1 << 20
 HOT = 256 * MIB
 PATTERN: dict[str, Any] = {'spots': 64, 'spot-size': '4M', 'hot': 90, 'pad': 8}
-PERIOD = 200
+PERIOD = 100
 PAGES = {'small': '4 KiB', 'thp': 'huge'}
 
 # The fast node's size, and the seconds before and after the hot set moves.
@@ -60,19 +61,27 @@ def cases_of(scenario: str) -> list[dict[str, Any]]:
     return cases
 
 
-def run_cases(scenario: str, cases: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def run_case(scenario: str, case: dict[str, Any]) -> dict[str, Any]:
     nodes = [vm.Node(SCENARIOS[scenario][0]), vm.Node(SLOW_NODE, cpus=False, slow=True)]
     result = vm.run(f'cd {shlex.quote(str(host.REPO))} && python3 -m bench.guest.tiering '
-                    + shlex.quote(json.dumps(cases)),
-                    vm.Guest(nodes=nodes, hmat=True, icount=True, timeout=600 * len(cases)))
+                    + shlex.quote(json.dumps(case)),
+                    vm.Guest(nodes=nodes, hmat=True, icount=True, timeout=1800))
     if result.status or result.splats:
         raise host.Error(f'tiering failed (kernel log: {result.log}):\n{result.stderr}')
-    return [{**case, **json.loads(line)}
-            for case, line in zip(cases, result.stdout.splitlines(), strict=True)]
+    return {**case, **json.loads(result.stdout)}
 
 
-def measure() -> dict[str, Any]:
-    return {scenario: run_cases(scenario, cases_of(scenario)) for scenario in SCENARIOS}
+def name_of(scenario: str, case: dict[str, Any]) -> str:
+    return ', '.join([scenario, *label(case)])
+
+
+def measure(match: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    for scenario in SCENARIOS:
+        for case in cases_of(scenario):
+            name = name_of(scenario, case)
+            if re.search(match, f'tiering: {name}'):
+                host.say(f'tiering: {name}')
+                yield name, run_case(scenario, case)
 
 
 def settled(rows: list[dict[str, float]]) -> str:
@@ -97,13 +106,18 @@ def cpu(case: dict[str, Any]) -> str:
     return f'{whole:.1%} / {steady(phases[-1], "kernel_s") / steady(phases[-1], "time"):.1%}'
 
 
+def verdict(case: dict[str, Any], ok: bool) -> str:
+    """The other methods are there to compare with, and have no target."""
+    return page.verdict(ok) if case['method'] == SAMPLES else ''
+
+
 def promotion_row(case: dict[str, Any]) -> list[str]:
     rows, = case['phases']
     hot, migrated = case['hot_on_fast'] / HOT, rows[-1]['migrated']
     # Other processes' pages count too.
     cold = max(migrated - case['hot_on_fast'], case['cold_on_fast']) / HOT
     return [*label(case), f'{hot:.1%}', f'{cold:.1%}', f'{migrated / MIB:.0f}',
-            settled(rows), cpu(case), page.verdict(hot >= 0.95 and cold <= 0.1)]
+            settled(rows), cpu(case), verdict(case, hot >= 0.95 and cold <= 0.1)]
 
 
 def moving_row(case: dict[str, Any]) -> list[str]:
@@ -112,11 +126,14 @@ def moving_row(case: dict[str, Any]) -> list[str]:
     return [*label(case), f'{hot:.1%}', f'{case["cold_on_fast"] / MIB:.0f}',
             ' + '.join(f'{rows[-1]["migrated"] / MIB:.0f}' for rows in (before, after)),
             f'{late / MIB:.1f}', f'{settled(before)}, {settled(after)}', cpu(case),
-            page.verdict(hot >= 0.95 and case['cold_on_fast'] <= 0.1 * HOT and late <= 0.02 * HOT)]
+            verdict(case, hot >= 0.95 and case['cold_on_fast'] <= 0.1 * HOT
+                    and late <= 0.02 * HOT)]
 
 
 def render(data: dict[str, Any]) -> str:
-    promote, moving = (data[scenario] for scenario in SCENARIOS)
+    promote, moving = ([data[name] for case in cases_of(scenario)
+                        if (name := name_of(scenario, case)) in data]
+                       for scenario in SCENARIOS)
     cases = promote + moving
     rate = max(rows[-1]['samples'] / rows[-1]['time']
                for case in cases for rows in case['phases'])

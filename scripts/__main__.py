@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from . import (compile_tests, debian, export, guest_tests, host, kernel,
+from . import (compile_tests, deb, debian, export, guest_tests, host, kernel,
                sources, suites, vm)
 from .host import BUILD, REPO, Error
 
@@ -28,14 +28,16 @@ def make_demo() -> None:
 
 
 def make_test() -> int:
-    """Run every test, or [SUITE='name glob ...']"""
-    return suites.run(suites.choose(suites.usual(), option('SUITE')))
+    """Run all but the long tests [SUITE='name glob ...'] [ARCH=arm64]"""
+    return suites.run(suites.choose(suites.usual(option('ARCH', 'x86_64')),
+                                    option('SUITE')))
 
 
 def make_vm() -> int:
     """Run CMD='...' as root in a guest; a shell without CMD
-    [KERNEL=release|debug] [CPUS=2] [MEM=2G] [NODES=1] [ICOUNT=1]
-    [TIMEOUT=seconds] [APPEND='kernel arguments'] [PLUGIN_ARGS='a=1 b=2']
+    [KERNEL=release|debug] [ARCH=arm64] [CPUS=2] [MEM=2G] [NODES=1] [ICOUNT=1]
+    [TIMEOUT=seconds] [APPEND='kernel arguments']
+    [PLUGIN=0], for no memsim, or [PLUGIN_ARGS='a=1 b=2']
     [OUT=build/out], which gets the files that CMD leaves in $VM_OUT"""
     result = vm.run(option('CMD') or None, vm.from_options(os.environ),
                     echo=True)
@@ -71,6 +73,12 @@ def make_apply() -> None:
           'now enable CONFIG_DAMON_PERF')
 
 
+def make_deb() -> None:
+    """Package the kernel and damo in build/deb/ [CONFIG=/boot/config-*]"""
+    config = Path(option('CONFIG', f'/boot/config-{os.uname().release}'))
+    print(*deb.build(config.expanduser(), BUILD / 'deb'), sep='\n')
+
+
 def make_bench() -> None:
     """Measure, and rewrite the figures and plots in docs/ [ONLY=name]"""
     debian.need('bench')
@@ -78,19 +86,23 @@ def make_bench() -> None:
 
 
 def make_stress() -> int:
-    """Run the long stress tests [SUITE=]"""
+    """Run the long tests [SUITE=]"""
     return suites.run(suites.choose(suites.long(), option('SUITE')))
 
 
 def make_kernel() -> None:
-    """Build a test kernel [KERNEL=release|debug|kcsan|um]"""
-    print(kernel.get(option('KERNEL', 'release')).build())
+    """Build a test kernel [KERNEL=release|debug|kcsan|um] [ARCH=arm64]"""
+    print(kernel.get(option('KERNEL', 'release'),
+                     option('ARCH', 'x86_64')).build())
 
 
 def make_kunit() -> int:
-    """Run KUnit [KERNEL=um|debug] [FILTER='suite glob[.case glob]']"""
+    """Run KUnit [KERNEL=um|debug] [FILTER='suite glob[.case glob]']
+    [ARCH=arm64]"""
+    arch = option('ARCH', 'x86_64')
     return suites.run({'kunit': lambda: guest_tests.kunit(
-        option('KERNEL', 'um'), option('FILTER'))})
+        option('KERNEL', 'um' if arch == 'x86_64' else 'debug'),
+        option('FILTER'), arch)})
 
 
 def make_commits() -> int:

@@ -57,8 +57,6 @@ def _compile(name: str, build: Kernel, *args: str) -> Case:
 def warnings(arch: str) -> Iterator[Case]:
     """W=1, which includes kernel-doc, and sparse."""
     build = CHECKS[arch]
-    if build.cross:
-        debian.need(arch)
     with host.cache_lock():
         sources.linux().sync()
         build.configure()
@@ -86,8 +84,6 @@ def _without(tree: Path, arch: str, option: str) -> Kernel:
 
 def commits() -> Iterator[Case]:
     """Every commit with DAMON_PERF on and off; the tip in small kernels."""
-    tree = CACHE / 'linux-commits'  # leaves the main tree's builds alone
-
     def attempt(title: str, build: Kernel, off: str = '') -> Case:
         build.configure()
         if off and build.has(off):
@@ -95,14 +91,11 @@ def commits() -> Iterator[Case]:
         return _compile(title, build, 'W=1')
 
     with host.cache_lock():
-        series = sources.linux()
-        tip = series.store(series.commits(), 'refs/series/commits')
-        if not tree.exists():
-            series.git('worktree', 'add', '--force', '--detach', str(tree),
-                       'base')
-        for line in series.git('log', '--reverse', '--format=%H %s',
-                               f'base..{tip}', '--', 'mm', 'include').splitlines():
-            commit, subject = line.split(' ', 1)
+        tree, series = sources.plain_linux()
+        for commit, subject in series:
+            if not git(tree, 'diff', '--name-only', f'{commit}^', commit,
+                       '--', 'mm', 'include'):
+                continue
             git(tree, 'checkout', '--quiet', '--force', commit)
             build = dataclasses.replace(CHECKS['x86_64'], tree=tree)
             yield attempt(f'commits/{subject}', build)
@@ -111,7 +104,6 @@ def commits() -> Iterator[Case]:
                               _without(tree, 'x86_64', 'DAMON_PERF'),
                               'DAMON_PERF')
         # x86 cannot do without PERF_EVENTS.
-        debian.need('arm64')
         for arch, option in (('x86_64', 'SMP'), ('x86_64', 'DAMON_PADDR'),
                              ('arm64', 'PERF_EVENTS')):
             yield attempt(f'commits/tip/{option}=n',

@@ -17,9 +17,12 @@ PACKAGES = {
     'guest': 'busybox-static cpio file linux-perf procps util-linux',
     'lint': 'flake8 mypy shellcheck',
     'checkpatch': 'python3-git python3-ply',
+    'docs': 'python3-sphinx python3-yaml',
     'damo': 'file python3-yaml',
-    'arm64': 'gcc-aarch64-linux-gnu',
+    'arm64': 'gcc-aarch64-linux-gnu libc6-dev-arm64-cross',
     'bench': 'redis-server redis-tools sqlite3',
+    'deb': ('build-essential cpio debhelper dwarves kmod libdw-dev libssl-dev '
+            'lz4 rsync zstd'),
     'fetch': 'debian-archive-keyring python-apt-common',
 }
 _KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg'
@@ -70,11 +73,13 @@ def _mirror() -> str:
     return own[0]
 
 
-def unpack(suite: str, package: str, root: Path, libraries: bool = False) -> str:
-    """Unpack a package of any Debian suite in root; return its version.
+def unpack(suite: str, packages: str, root: Path, libraries: bool = False,
+           arch: str = '') -> str:
+    """Unpack packages of any Debian suite in root; return the first's version.
 
     apt checks the signatures as usual, but sees none of the system's state.
     """
+    package = packages.split()[0]
     if not shutil.which('apt-get'):
         raise Error(f'{package} is fetched with apt-get, which is missing: '
                     'use Debian or Ubuntu, or a container of either')
@@ -98,10 +103,13 @@ def unpack(suite: str, package: str, root: Path, libraries: bool = False) -> str
             f'Dir::State::extended_states={work}/extended_states',
             f'Dir::Cache={work}', 'Debug::NoLocking=1', 'Acquire::Retries=3',
             'APT::Update::Error-Mode=any'))]
+        if arch:
+            apt += [f'-oAPT::Architecture={arch}', f'-oAPT::Architectures={arch}']
         host.step(f'Reading Debian {suite}', [*apt, 'update'])
         host.step(f'Fetching {package}', [*apt, *(
             ['install', '--download-only', '--no-install-recommends']
-            if libraries else ['download']), package], work / 'archives')
+            if libraries else ['download']), *packages.split()],
+            work / 'archives')
         root.mkdir(parents=True, exist_ok=True)
         for deb in work.glob('archives/*.deb'):
             host.run(['dpkg-deb', '--extract', deb, root])

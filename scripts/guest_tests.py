@@ -6,9 +6,10 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from . import host, kernel, tap, vm
+from . import deb, host, kernel, sources, tap, vm
 from .host import LOGS, REPO, Error
 from .tap import Case
 
@@ -30,12 +31,13 @@ def _health(name: str, result: vm.Result) -> Iterator[Case]:
                    f'{vm.TROUBLE[result.status]}; see {result.log}')
 
 
-def kunit(name: str, pattern: str = '') -> Iterator[Case]:
+def kunit(name: str, pattern: str = '', arch: str = 'x86_64') -> Iterator[Case]:
     """Run the built-in KUnit suites of a kernel, or those that match."""
     args = ['kunit.enable=1'] + [f'kunit.filter_glob={pattern}'] * bool(pattern)
-    log = LOGS / f'kunit-{name}.log'
+    suite = f'kunit-{name if arch == "x86_64" else arch}'
+    log = LOGS / f'{suite}.log'
     if name == 'um':
-        image = kernel.get(name).build()
+        image = kernel.get(name, arch).build()
         LOGS.mkdir(parents=True, exist_ok=True)
         with log.open('wb') as out, tempfile.TemporaryDirectory() as work:
             # UML signals its whole process group when it stops.
@@ -46,10 +48,10 @@ def kunit(name: str, pattern: str = '') -> Iterator[Case]:
                 start_new_session=True).returncode
         result = vm.Result(status, '', '', {}, log)
     else:
-        result = vm.run('true', vm.Guest(name, append=' '.join(args),
+        result = vm.run('true', vm.Guest(name, arch, append=' '.join(args),
                                          timeout=1200), log=log)
-    yield from tap.parse(f'kunit-{name}', result.dmesg)
-    yield from _health(f'kunit-{name}', result)
+    yield from tap.parse(suite, result.dmesg)
+    yield from _health(suite, result)
 
 
 @dataclass
@@ -63,6 +65,10 @@ class Boot:
     def long(self) -> bool:
         return self.options.get('LONG') == '1'
 
+    @property
+    def arch(self) -> str:
+        return self.options.get('ARCH', 'x86_64')
+
     def _judge(self, command: str, output: str, status: int) -> list[Case]:
         name = f'{self.name}/{command}'
         if status == _KSFT_SKIP and not re.search(r'(?m)^1\.\.', output):
@@ -75,14 +81,15 @@ class Boot:
                               + host.tail(output, 30)))
         return cases or [Case(name, 'passed')]
 
-    def run(self) -> Iterator[Case]:
+    def run(self, image: Path | None = None) -> Iterator[Case]:
         if 'SKIP' in self.options:
             for command in self.commands:
                 yield Case(f'{self.name}/{command}', 'skipped',
                            self.options['SKIP'])
             return
         script = ['cd "$DAMON_SELFTESTS"']
-        if self.options.get('CPUS') != '1' and 'ICOUNT' not in self.options:
+        if (self.arch == 'x86_64' and self.options.get('CPUS') != '1'
+                and 'ICOUNT' not in self.options):
             script.append('"$DAMON_PERF_REPO/testbed/guest/hold_keys.py" || exit')
         for i, command in enumerate(self.commands):
             quoted = shlex.quote(command)
@@ -90,10 +97,10 @@ class Boot:
                        f'echo running {quoted} >/dev/kmsg',
                        f'bash -c {quoted} >>$VM_OUT/{i} 2>&1',
                        f'echo $? >$VM_OUT/{i}.status', _RESET]
+        guest = vm.from_options({'KERNEL': 'debug', 'TIMEOUT': '900',
+                                 **self.options})
         result = vm.run(
-            '\n'.join([*script, 'true']),
-            vm.from_options({'KERNEL': 'debug', 'TIMEOUT': '900',
-                             **self.options}),
+            '\n'.join([*script, 'true']), replace(guest, image=image),
             echo=True, log=LOGS / f'{self.name}-kernel.log')
         outputs = [result.files.get(str(i), b'').decode(errors='replace')
                    for i in range(len(self.commands))]
@@ -107,6 +114,23 @@ class Boot:
                 yield Case(f'{self.name}/{command}', 'failed',
                            f'did not finish\n{host.tail(output, 30)}')
         yield from _health(self.name, result)
+
+
+def packages() -> Iterator[Case]:
+    """Package a kernel whose configuration lacks DAMON, and boot the package."""
+    with tempfile.TemporaryDirectory() as name:
+        work, release = Path(name), kernel.get('release')
+        with host.cache_lock():
+            sources.linux().sync()
+            release.configure()
+            (work / 'config').write_text(re.sub(
+                r'.*DAMON.*', '', (release.directory / '.config').read_text()))
+            deb.build(work / 'config', work)
+        package, = work.glob('linux-image-*.deb')
+        host.run(['dpkg-deb', '--extract', package, work / 'root'])
+        test = shlex.join([str(REPO / 'testbed/tests/packages.py'), name])
+        yield from Boot('deb', {'PLUGIN': '0'}, [test]).run(
+            *work.glob('root/boot/vmlinuz-*'))
 
 
 def parse_boots(text: str) -> list[Boot]:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import host, sources
+from . import debian, host, sources
 from .host import CACHE, REPO, Error
 from .series import git
 
@@ -39,6 +39,8 @@ class Kernel:
         return self.directory / self.image_path
 
     def make(self, title: str, *args: str) -> str:
+        if self.cross:
+            debian.need(self.arch)
         return host.step(
             f'{title} {self.name}',
             ['make', f'-j{host.JOBS}', f'ARCH={self.arch}',
@@ -107,9 +109,16 @@ KERNELS = {
     'um': Kernel('um', 'um', 'vmlinux',
                  (*fragments('um'), TREE / 'mm/damon/tests/.kunitconfig')),
 }
+ARM64 = Kernel('arm64', 'arm64', 'arch/arm64/boot/Image',
+               fragments('common', 'debug', 'arm64'), 'aarch64-linux-gnu-')
 
 
-def get(name: str) -> Kernel:
+def get(name: str, arch: str = 'x86_64') -> Kernel:
+    if arch == 'arm64' and name in ('release', 'debug'):
+        return ARM64
+    if arch != 'x86_64':
+        raise Error(f'there is no KERNEL={name} for ARCH={arch}: the choices '
+                    'are x86_64, and arm64 with KERNEL=release or debug')
     if name not in KERNELS:
         raise Error(f'KERNEL={name}: choose from {", ".join(KERNELS)}')
     return KERNELS[name]

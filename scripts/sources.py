@@ -82,6 +82,20 @@ def linux() -> Series:
     return LINUX
 
 
+def plain_linux() -> tuple[Path, list[list[str]]]:
+    """A second work tree, and the series' commits as [id, subject].
+
+    They lack the test driver, and checking them out rebuilds no test kernel.
+    """
+    series, tree = linux(), CACHE / 'linux-plain'
+    tip = series.store(series.commits(), 'refs/series/plain')
+    if not tree.exists():
+        host.say(f'Checking out {tree}')
+        series.git('worktree', 'add', '--force', '--detach', str(tree), 'base')
+    log = series.git('log', '--reverse', '--format=%H %s', f'base..{tip}')
+    return tree, [line.split(' ', 1) for line in log.splitlines()]
+
+
 def damo() -> Series:
     """Debian's damo, laid out as upstream's repository is."""
     debian.need('build')

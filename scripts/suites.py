@@ -8,31 +8,41 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from textwrap import indent
 
-from . import compile_tests, guest_tests, host_tests
+from . import compile_tests, doc_tests, guest_tests, host_tests, kernel
 from .host import Error
 from .tap import Case
 
 Suites = dict[str, Callable[[], Iterable[Case]]]
 
 
-def usual() -> Suites:
+def _boots(arch: str, long: bool) -> Suites:
+    return {boot.name: boot.run for boot in guest_tests.boots()
+            if (boot.arch, boot.long) == (arch, long)}
+
+
+def usual(arch: str = 'x86_64') -> Suites:
     """What "make test" runs, the quickest first."""
+    kernel.get('debug', arch)  # refuses an unknown one
+    if arch != 'x86_64':
+        return {f'kunit-{arch}': partial(guest_tests.kunit, 'debug', '', arch),
+                **_boots(arch, False)}
     return {
         'lint': host_tests.lint,
         'unit': host_tests.unit,
         'damo-unit': host_tests.damo,
         'checkpatch': host_tests.checkpatch,
         'litmus': host_tests.litmus,
+        'docs': doc_tests.run,
         **{f'compile-{arch}': partial(compile_tests.warnings, arch)
            for arch in compile_tests.CHECKS},
         **{f'kunit-{name}': partial(guest_tests.kunit, name)
            for name in ('um', 'debug')},
-        **{boot.name: boot.run for boot in guest_tests.boots() if not boot.long},
+        **_boots(arch, False),
     }
 
 
 def long() -> Suites:
-    return {boot.name: boot.run for boot in guest_tests.boots() if boot.long}
+    return {**_boots('x86_64', True), 'deb': guest_tests.packages}
 
 
 def choose(suites: Suites, patterns: str) -> Suites:

@@ -3,96 +3,143 @@
 
 import shutil
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
-from . import host, patches, sources
+from . import debian, host, patches, sources
 from .host import CACHE, REPO
 
 PYTHON = '/usr/bin/python3'  # the distribution's: shims are slow in a guest
-GUEST = CACHE / 'guest'
-BIN = GUEST / 'bin'
-SELFTESTS = GUEST / 'selftests/damon'
+MEMSIM = REPO / 'testbed/memsim'
+_FOREIGN_SUITE = 'trixie'
+_FOREIGN_PACKAGES = ('bash busybox-static coreutils dash findutils grep mount '
+                     'procps python3 python3-yaml sed util-linux')
 
 
-def _compile_python(directory: Path) -> None:
-    # A file with a syntax error reports it when a guest runs it.
-    host.run([PYTHON, '-c', 'import compileall, sys; '
-              'compileall.compile_dir(sys.argv[1], quiet=2)', directory],
-             env={'PYTHONPYCACHEPREFIX': ''})
-
-
-def initramfs() -> Path:
-    image = GUEST / 'initramfs.cpio'
-    files = {'init': REPO / 'testbed/guest/init',
-             'busybox': Path('/bin/busybox')}
-
-    def pack() -> None:
-        with tempfile.TemporaryDirectory() as work:
-            for name, path in files.items():
-                host.write(Path(work, name), path.read_bytes(), True)
-            host.write(image, host.run(['cpio', '-o', '-H', 'newc', '-R', '0:0'],
-                                       Path(work), '\n'.join(files).encode()))
-
-    host.when_changed(GUEST / 'initramfs.stamp', host.digest(*files.values()),
-                      pack)
-    return image
-
-
-def plugin() -> Path | None:
+def plugin() -> Path:
     """memsim's QEMU plugin."""
-    memsim = REPO / 'testbed/memsim'
-    code = sorted(memsim.glob('plugin/*.c'))
-    if not code:
-        return None
-    library = GUEST / 'memsim.so'
+    code = sorted(MEMSIM.glob('plugin/*.c'))
+    library = CACHE / 'guest/memsim.so'
     host.when_changed(
-        GUEST / 'memsim.stamp',
-        host.digest(*code, *sorted(memsim.rglob('*.h'))),
+        library.with_suffix('.stamp'),
+        host.digest(*code, *sorted(MEMSIM.rglob('*.h'))),
         lambda: host.run(['gcc', '-shared', '-fPIC', '-O2', '-Wall', '-Wextra',
-                          '-pthread', '-I', memsim / 'kernel', '-o', library,
+                          '-pthread', '-I', MEMSIM / 'kernel', '-o', library,
                           *code, '-lm']))
     return library
 
 
-def memsim_programs() -> None:
-    """memsim's control command, and its own test."""
-    memsim = REPO / 'testbed/memsim'
-    test = memsim / 'tests/memsim_test.c'
-    host.write(BIN / 'memsim-ctl', (memsim / 'memsim-ctl').read_bytes(), True)
-    host.when_changed(
-        GUEST / 'memsim_test.stamp', host.digest(test),
-        lambda: host.run(['gcc', '-O2', '-Wall', '-Wextra', '-o',
-                          BIN / test.stem, test]))
+@dataclass(frozen=True)
+class Userland:
+    directory: Path
+    foreign: str = ''  # a Debian architecture, if the host's programs won't do
+    cross: str = ''
+
+    @property
+    def bin(self) -> Path:
+        return self.directory / 'bin'
+
+    @property
+    def selftests(self) -> Path:
+        return self.directory / 'selftests/damon'
+
+    @property
+    def initramfs(self) -> Path:
+        return self.directory / 'initramfs.cpio'
+
+    @property
+    def root(self) -> Path:
+        """The programs' root.  A foreign one is laid over the host's."""
+        return self.directory / 'root' if self.foreign else Path('/')
+
+    def build(self) -> None:
+        if self.foreign:
+            host.when_changed(self.directory / 'root.stamp', _FOREIGN_PACKAGES,
+                              self._fetch_root)
+        else:
+            self._memsim_programs()
+        self._compile(REPO / 'testbed/guest/access_hotset.c')
+        self._pack_initramfs()
+        self._build_selftests()
+        self._install_damo()
+
+    def _fetch_root(self) -> None:
+        shutil.rmtree(self.root, ignore_errors=True)
+        debian.unpack(_FOREIGN_SUITE, _FOREIGN_PACKAGES, self.root,
+                      libraries=True, arch=self.foreign)
+        self._compile_python(self.root / 'usr/lib')
+
+    def _compile_python(self, directory: Path) -> None:
+        python = (debian.program(_FOREIGN_SUITE, 'python3', 'python3')
+                  if self.foreign else PYTHON)
+        # A file with a syntax error reports it when a guest runs it.
+        host.run([python, '-I', '-c', 'import compileall, sys; '
+                  'compileall.compile_dir(sys.argv[1], quiet=2)', directory])
+
+    def _pack_initramfs(self) -> None:
+        files = {'init': REPO / 'testbed/guest/init',
+                 'busybox': self.root / ('usr/bin/busybox' if self.foreign
+                                         else 'bin/busybox')}
+
+        def pack() -> None:
+            with tempfile.TemporaryDirectory() as work:
+                for name, path in files.items():
+                    host.write(Path(work, name), path.read_bytes(), True)
+                host.write(self.initramfs, host.run(
+                    ['cpio', '-o', '-H', 'newc', '-R', '0:0'], Path(work),
+                    '\n'.join(files).encode()))
+
+        host.when_changed(self.directory / 'initramfs.stamp',
+                          host.digest(*files.values()), pack)
+
+    def _compile(self, source: Path) -> None:
+        self.bin.mkdir(parents=True, exist_ok=True)
+        host.when_changed(
+            self.directory / f'{source.stem}.stamp', host.digest(source),
+            lambda: host.run([f'{self.cross}gcc', '-O2', '-Wall', '-Wextra',
+                              '-o', self.bin / source.stem, source]))
+
+    def _memsim_programs(self) -> None:
+        """memsim's control command, and its own test."""
+        host.write(self.bin / 'memsim-ctl', (MEMSIM / 'memsim-ctl').read_bytes(),
+                   True)
+        self._compile(MEMSIM / 'tests/memsim_test.c')
+
+    def _build_selftests(self) -> None:
+        """DAMON's selftests and ours, with the helpers that they include."""
+        source = sources.LINUX.tree / 'tools/testing/selftests'
+        files = patches.read(source, sorted(
+            str(path.relative_to(source)) for name in ('damon', 'kselftest')
+            for path in (source / name).iterdir() if path.is_file()))
+
+        def build() -> None:
+            shutil.rmtree(self.selftests.parent, ignore_errors=True)
+            patches.write(self.selftests.parent, files)
+            host.step('Building the selftests', [
+                'make', f'-j{host.JOBS}', '-C', source / 'damon',
+                f'OUTPUT={self.selftests}', f'CROSS_COMPILE={self.cross}',
+                *([f'ARCH={self.foreign}'] if self.foreign else [])])
+            self._compile_python(self.selftests.parent)
+
+        host.when_changed(self.directory / 'selftests.stamp',
+                          host.digest(files), build)
+
+    def _install_damo(self) -> None:
+        sources.damo().sync()
+        for name, tree in (('damo', sources.DAMO.tree),
+                           ('damo-stock', sources.DAMO_STOCK)):
+            self._compile_python(tree / 'src')
+            # Through a link, or damo would run "git describe" at each start.
+            link = self.directory / name
+            if link.resolve() != tree / 'src':
+                link.unlink(missing_ok=True)
+                link.symlink_to(tree / 'src')
+            host.write(self.bin / name, (
+                f'#!{PYTHON}\nimport sys\nsys.path[0] = {str(link)!r}\n'
+                'import damo\nsys.exit(damo.main())\n').encode(), True)
 
 
-def selftests() -> None:
-    """DAMON's selftests and ours, with the helpers that they include."""
-    source = sources.LINUX.tree / 'tools/testing/selftests'
-    files = patches.read(source, sorted(
-        str(path.relative_to(source)) for name in ('damon', 'kselftest')
-        for path in (source / name).iterdir() if path.is_file()))
-
-    def build() -> None:
-        shutil.rmtree(SELFTESTS.parent, ignore_errors=True)
-        patches.write(SELFTESTS.parent, files)
-        host.step('Building the selftests',
-                  ['make', f'-j{host.JOBS}', '-C', source / 'damon',
-                   f'OUTPUT={SELFTESTS}'])
-        _compile_python(SELFTESTS.parent)
-
-    host.when_changed(GUEST / 'selftests.stamp', host.digest(files), build)
-
-
-def damo() -> None:
-    series = sources.damo()
-    series.sync()
-    for name, tree in ('damo', series.tree), ('damo-stock', sources.DAMO_STOCK):
-        _compile_python(tree / 'src')
-        # Through a link, or damo would run "git describe" at each start.
-        link = GUEST / name
-        if link.resolve() != tree / 'src':
-            link.unlink(missing_ok=True)
-            link.symlink_to(tree / 'src')
-        host.write(BIN / name, (
-            f'#!{PYTHON}\nimport sys\nsys.path[0] = {str(link)!r}\n'
-            'import damo\nsys.exit(damo.main())\n').encode(), True)
+USERLANDS = {
+    'x86_64': Userland(CACHE / 'guest'),
+    'arm64': Userland(CACHE / 'guest-arm64', 'arm64', 'aarch64-linux-gnu-'),
+}

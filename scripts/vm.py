@@ -24,13 +24,30 @@ from .host import Error
 TIMED_OUT = 124  # as timeout(1)
 DIED = 125  # the guest stopped before the command ended
 TROUBLE = {TIMED_OUT: 'timed out', DIED: 'stopped early'}
-OPTIONS = ('KERNEL', 'CPUS', 'MEM', 'NODES', 'ICOUNT', 'APPEND', 'PLUGIN_ARGS',
-           'PLUGIN', 'TIMEOUT')
+OPTIONS = ('KERNEL', 'ARCH', 'CPUS', 'MEM', 'NODES', 'ICOUNT', 'APPEND',
+           'PLUGIN_ARGS', 'PLUGIN', 'TIMEOUT')
 _SPLAT = re.compile(
     r'^.*(?:\bBUG:|\bWARNING:|\bOops\b|kernel BUG at|Kernel panic|UBSAN:|'
     r'general protection fault|INFO: task .* blocked|detected stall|'
     r'INFO: trying to register non-static key|NMI received for unknown|'
     r'new suspected memory leak).*', re.M)
+
+
+@dataclass(frozen=True)
+class _Machine:
+    qemu: str
+    package: str
+    board: str
+    cpu: str
+    serial: str
+
+
+_MACHINES = {
+    'x86_64': _Machine('qemu-system-x86_64', 'qemu-system-x86', 'pc', 'qemu64',
+                       'ttyS'),
+    'arm64': _Machine('qemu-system-aarch64', 'qemu-system-arm',
+                      'virt,gic-version=3', 'neoverse-n1', 'ttyAMA'),
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +60,7 @@ class Node:
 @dataclass(frozen=True)
 class Guest:
     kernel: str = 'release'
+    arch: str = 'x86_64'
     cpus: int | None = None  # 2, or 1 with icount
     mem: str = '2G'  # unless nodes gives the sizes
     nodes: int | Sequence[Node] = 1
@@ -52,6 +70,7 @@ class Guest:
     plugin_args: str = ''
     plugin: bool = True  # False: a machine without memsim
     timeout: float | None = None  # seconds, boot included
+    image: Path | None = None  # a kernel to boot in place of a test kernel
 
 
 @dataclass
@@ -81,6 +100,7 @@ def from_options(options: Mapping[str, str]) -> Guest:
 
     return Guest(
         kernel=options.get('KERNEL') or Guest.kernel,
+        arch=options.get('ARCH') or Guest.arch,
         cpus=number('CPUS', 0) if options.get('CPUS') else None,
         mem=options.get('MEM') or Guest.mem, nodes=number('NODES', 1),
         icount=bool(number('ICOUNT', 0)), append=options.get('APPEND', ''),
@@ -88,15 +108,15 @@ def from_options(options: Mapping[str, str]) -> Guest:
         plugin=bool(number('PLUGIN', 1)), timeout=number('TIMEOUT', 0) or None)
 
 
-def _qemu() -> str:
+def _qemu(machine: _Machine) -> str:
     """QEMU 10 or later: older ones give plugins wrong physical addresses."""
-    name = 'qemu-system-x86_64'
+    name = machine.qemu
     if shutil.which(name):
         version = re.search(rb'version (\d+)', host.run([name, '--version']))
         if version and int(version[1]) >= 10:
             return name
     return str(debian.program(
-        'trixie', 'qemu-system-x86', name,
+        'trixie', machine.package, name,
         '-L "$root"/usr/share/qemu -L "$root"/usr/share/seabios'))
 
 
@@ -120,7 +140,7 @@ def _topology(guest: Guest) -> list[str]:
     homes = [i for i, node in enumerate(nodes) if node.cpus][:cpus]
     if not homes:
         raise Error('at least one node must have CPUs')
-    args = ['-machine', 'pc' + (',hmat=on' if guest.hmat else ''),
+    args = ['-machine', _MACHINES[guest.arch].board + ',hmat=on' * guest.hmat,
             '-smp', f'{cpus},sockets={cpus}',
             '-m', f'{sum(_mib(node.mem) for node in nodes)}M']
     if len(nodes) == 1 and not guest.hmat:
@@ -145,9 +165,9 @@ def _option(path: Path) -> str:
 
 
 def _memsim(guest: Guest, job: Path) -> list[str]:
-    library = userland.plugin() if guest.plugin else None
-    if not library:
+    if not guest.plugin or guest.arch != 'x86_64':
         return []
+    library = userland.plugin()
     with (job / 'shm').open('wb') as file:
         file.truncate(64 << 20)
     shm = _option(job / 'shm')
@@ -160,39 +180,43 @@ def _memsim(guest: Guest, job: Path) -> list[str]:
 
 def _prepare(guest: Guest, job: Path, log: Path) -> list[str]:
     """Build what is out of date, and return QEMU's command line."""
-    topology = _topology(guest)
-    if kernel.get(guest.kernel).arch == 'um':
+    linux = kernel.get(guest.kernel, guest.arch)
+    if linux.arch == 'um':
         raise Error('KERNEL=um is for "make kunit" only')
+    machine, programs = _MACHINES[guest.arch], userland.USERLANDS[guest.arch]
+    topology = _topology(guest)
     with host.cache_lock():
         debian.need('guest')
-        qemu = _qemu()
-        image = kernel.get(guest.kernel).build()
-        userland.selftests()
-        userland.damo()
-        userland.memsim_programs()
-        initramfs, memsim = userland.initramfs(), _memsim(guest, job)
+        qemu, image = _qemu(machine), guest.image or linux.build()
+        programs.build()
+        memsim = _memsim(guest, job)
     share = 'local,security_model=none,multidevs=remap'
+    foreign = f'{share},path={_option(programs.root)},mount_tag=foreign,readonly=on'
     return [
         qemu, '-nodefaults', '-no-user-config', '-no-reboot',
-        '-display', 'none', '-accel', 'tcg', '-cpu', 'qemu64', *topology,
+        '-display', 'none', '-accel', 'tcg', '-cpu', machine.cpu, *topology,
         *(['-icount', 'shift=1,sleep=off'] if guest.icount else []), *memsim,
         '-virtfs', f'{share},path=/,mount_tag=host,readonly=on',
         '-virtfs', f'{share},path={_option(job)},mount_tag=job',
+        *(['-virtfs', foreign] if programs.foreign else []),
         '-chardev', f'file,id=log,path={_option(log)}', '-serial', 'chardev:log',
-        '-kernel', str(image), '-initrd', str(initramfs), '-append',
-        f'console=ttyS0 panic=-1 oops=panic printk.time=1 {guest.append}']
+        '-kernel', str(image), '-initrd', str(programs.initramfs), '-append',
+        f'console={machine.serial}0 panic=-1 oops=panic printk.time=1 '
+        + guest.append]
 
 
-def _write_job(job: Path, command: str | None) -> None:
+def _write_job(job: Path, command: str | None, arch: str) -> None:
     """The files that testbed/guest/init expects."""
-    env = {'PATH': f'{userland.BIN}:{userland.SELFTESTS}:'
+    programs = userland.USERLANDS[arch]
+    env = {'PATH': f'{programs.bin}:{programs.selftests}:'
                    '/usr/sbin:/usr/bin:/sbin:/bin',
            'HOME': '/root', 'PYTHONUNBUFFERED': '1',
            'TERM': os.environ.get('TERM', 'dumb'),
-           'DAMON_SELFTESTS': str(userland.SELFTESTS),
-           'DAMON_PERF_HOOK': str(userland.BIN / 'memsim-ctl'),
+           'DAMON_SELFTESTS': str(programs.selftests),
            'DAMON_PERF_CACHE': str(host.CACHE), 'VM_OUT': '/run/vm/out',
            'DAMON_PERF_REPO': str(host.REPO)}
+    if not programs.foreign:
+        env['DAMON_PERF_HOOK'] = str(programs.bin / 'memsim-ctl')
     shell = ['bash', '--norc', '-i'] if command is None else [
         'bash', '-c', command]
     (job / 'run').write_text(
@@ -200,8 +224,10 @@ def _write_job(job: Path, command: str | None) -> None:
             ['/usr/bin/env', '-i', *(f'{k}={v}' for k, v in env.items()),
              *shell]) + '\n')
     (job / 'out').mkdir()
-    for name in ['stdout', 'stderr'] + ['interactive'] * (command is None):
-        (job / name).touch()
+    (job / 'stdout').touch()
+    (job / 'stderr').touch()
+    if command is None:
+        (job / 'terminal').write_text(f'/dev/{_MACHINES[arch].serial}1')
 
 
 def _wait(qemu: 'subprocess.Popen[bytes]', job: Path, timeout: float | None,
@@ -231,7 +257,7 @@ def run(command: str | None, guest: Guest = Guest(), *, echo: bool = False,
     with tempfile.TemporaryDirectory(prefix='damon-vm-') as name:
         job = Path(name)
         args = _prepare(guest, job, log)
-        _write_job(job, command)
+        _write_job(job, command, guest.arch)
         if command is None:
             args += ['-chardev', 'stdio,id=shell,signal=off',
                      '-serial', 'chardev:shell']

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Run tiering cases, and note each second where the workload's pages are.
+"""Run a tiering case, and note each second where the workload's pages are.
 
     python3 -m bench.guest.tiering JSON
 """
@@ -93,8 +93,6 @@ def lean_path() -> str:
 
 
 def run_case(case: dict[str, Any], path: str) -> dict[str, Any]:
-    # Give each case free memory in large blocks, as after a boot.
-    write('/proc/sys/vm/compact_memory', 1)
     hotset = Hotset({'size': '1G', 'node': SLOW, 'pages': case['pages']})
     if case['pages'] == 'thp':
         make_nonzero(hotset)
@@ -113,7 +111,6 @@ def run_case(case: dict[str, Any], path: str) -> dict[str, Any]:
     set_numa_balancing(False, False)
     for index in range(int(read(f'{KDAMONDS}/nr_kdamonds'))):
         write(f'{KDAMONDS}/{index}/state', 'off')
-    write(f'{KDAMONDS}/nr_kdamonds', 0)
     hotset.set(paused=1)
     hot = bytes_on_fast(hotset.pid, truth['hot'], 1)
     cold = bytes_on_fast(hotset.pid, [truth['map']], 1) - hot
@@ -124,9 +121,7 @@ def run_case(case: dict[str, Any], path: str) -> dict[str, Any]:
 def main() -> None:
     # Its migrations would be counted as tiering's.
     write('/proc/sys/vm/compaction_proactiveness', 0)
-    path = lean_path()
-    for case in json.loads(sys.argv[1]):
-        print(json.dumps(run_case(case, path)), flush=True)
+    print(json.dumps(run_case(json.loads(sys.argv[1]), lean_path())))
 
 
 if __name__ == '__main__':

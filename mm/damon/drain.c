@@ -92,7 +92,7 @@ struct damon_spaces *damon_spaces_new(struct damon_ctx *ctx,
 		space->mm = damon_target_mm(ctx, t, true);
 		space->target = t;
 		if (!old || !damon_spaces_has(old, space->mm, t))
-			damon_heat_forget(ctx, t);
+			damon_heat_free_target(t);
 		space++;
 	}
 	sort(spaces->space, nr, sizeof(*space), damon_space_cmp, NULL);

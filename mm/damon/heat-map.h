@@ -71,6 +71,12 @@ static inline unsigned long damon_span_pages(const struct damon_span *s)
 	return s->end - s->start;
 }
 
+/* The bytes in a page of the map.  Only physical addresses have a unit. */
+static inline unsigned long damon_map_page_size(const struct damon_ctx *ctx)
+{
+	return ctx->min_region_sz * (damon_target_has_pid(ctx) ? 1 : ctx->addr_unit);
+}
+
 int damon_log2(u64 x);
 void damon_map_fit(struct damon_map *map, unsigned int room, unsigned int price);
 void damon_map_merge(struct damon_map *map, unsigned int price, unsigned int nr);

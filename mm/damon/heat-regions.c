@@ -49,8 +49,7 @@ static void damon_map_rate(struct damon_map *map, struct damon_ctx *ctx)
 	for (i = 0; i < NR_DAMON_WINDOW_PARTS; i++)
 		offset[i] = (s64)damon_log2(ctx->attrs.sample_interval) -
 			    damon_log2(map->window.part_us[i]) +
-			    damon_log2(SZ_4K) - damon_log2(ctx->min_region_sz) -
-			    damon_log2(ctx->addr_unit);
+			    damon_log2(SZ_4K) - damon_log2(damon_map_page_size(ctx));
 	for (s = map->spans; s < map->spans + map->nr; s++)
 		s->level = damon_span_level(s, offset[s->part]);
 	map->rated = true;

@@ -73,11 +73,10 @@ struct damon_heat_target {
 
 /**
  * damon_heat_new() - Make the accounting of a context.
- * @attrs:	The context's attributes.
  *
  * Return: the value for &damon_ctx->heat, or NULL if out of memory.
  */
-struct damon_heat *damon_heat_new(const struct damon_attrs *attrs)
+struct damon_heat *damon_heat_new(void)
 {
 	struct damon_heat *heat = kzalloc_obj(*heat);
 
@@ -128,18 +127,15 @@ void damon_heat_free(struct damon_heat *heat)
 /**
  * damon_heat_forget() - Drop samples that no longer describe the memory.
  * @ctx:	The context.
- * @t:		The target whose samples to drop, or NULL for all.
  */
-void damon_heat_forget(struct damon_ctx *ctx, struct damon_target *t)
+void damon_heat_forget(struct damon_ctx *ctx)
 {
-	if (t) {
-		damon_heat_free_target(t);
-	} else if (ctx->heat) {
-		damon_heat_free_targets(ctx->heat);
-		ctx->heat->price = 0;
-		ctx->heat->last = 0;
-		ctx->heat->partial = true;
-	}
+	if (!ctx->heat)
+		return;
+	damon_heat_free_targets(ctx->heat);
+	ctx->heat->price = 0;
+	ctx->heat->last = 0;
+	ctx->heat->partial = true;
 }
 
 /**
@@ -536,7 +532,7 @@ void damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 unsigned int damon_heat_density(struct damon_ctx *ctx, struct damon_target *t,
 				struct damon_region *r)
 {
-	unsigned long huge_pages = PMD_SIZE / ctx->addr_unit / ctx->min_region_sz;
+	unsigned long huge_pages = PMD_SIZE / damon_map_page_size(ctx);
 	struct damon_heat_target *ht = t->heat;
 
 	/* A commit between aggregations is no reason to have no answer. */

@@ -19,7 +19,7 @@ void damon_merge_two_regions(struct damon_target *t, struct damon_region *l,
 
 #ifdef CONFIG_DAMON_REPORTS
 
-struct damon_heat *damon_heat_new(const struct damon_attrs *attrs);
+struct damon_heat *damon_heat_new(void);
 void damon_heat_free(struct damon_heat *heat);
 void damon_heat_free_target(struct damon_target *t);
 int damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
@@ -28,7 +28,7 @@ void damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 			  bool checked);
 void __damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 			    bool checked, u64 elapsed_us);
-void damon_heat_forget(struct damon_ctx *ctx, struct damon_target *t);
+void damon_heat_forget(struct damon_ctx *ctx);
 void damon_heat_keep(struct damon_ctx *ctx);
 void damon_heat_regions_changed(struct damon_ctx *ctx);
 unsigned int damon_heat_density(struct damon_ctx *ctx, struct damon_target *t,
@@ -36,32 +36,12 @@ unsigned int damon_heat_density(struct damon_ctx *ctx, struct damon_target *t,
 
 #else	/* CONFIG_DAMON_REPORTS */
 
-static inline struct damon_heat *damon_heat_new(const struct damon_attrs *attrs)
-{
-	return NULL;
-}
-
-static inline void damon_heat_free(struct damon_heat *heat)
-{
-}
-
 static inline void damon_heat_free_target(struct damon_target *t)
 {
 }
 
-static inline int damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
-				 unsigned long addr, u32 period)
-{
-	return -ERANGE;
-}
-
 static inline void damon_heat_aggregate(struct damon_ctx *ctx,
 					unsigned long sz_limit, bool checked)
-{
-}
-
-static inline void damon_heat_forget(struct damon_ctx *ctx,
-				     struct damon_target *t)
 {
 }
 

@@ -221,5 +221,5 @@ void damon_perf_health_check(struct damon_ctx *ctx)
 	}
 	/* The silence in the history would read as cold. */
 	if (was_blind && !sampler->blind)
-		damon_heat_forget(ctx, NULL);
+		damon_heat_forget(ctx);
 }

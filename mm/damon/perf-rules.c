@@ -58,6 +58,12 @@ const char *damon_perf_advice(const struct damon_perf_event_attr *attr, int err)
 	}
 }
 
+/* Gives @event the usual advice for @err, and returns @err. */
+int damon_perf_refuse(struct damon_perf_event *event, int err)
+{
+	return damon_perf_fail(event, err, "%s", damon_perf_advice(&event->attr, err));
+}
+
 /* What perf_event_open() would check, which kernel counters skip. */
 static int damon_perf_check_caller(struct damon_perf_event *event, bool physical)
 {
@@ -174,6 +180,9 @@ bool damon_perf_gives_address(const struct damon_perf_event_attr *attr)
 			return false;
 		}
 	}
+	/* Arm's core PMUs ignore precise_ip, and its SPE calls no handler. */
+	if (IS_ENABLED(CONFIG_ARM_PMU))
+		return !data;
 	/* Of the core PMUs, only POWER's has data addresses without precise_ip. */
 	if (damon_perf_is_generic_hw(attr) ||
 	    (attr->type == PERF_TYPE_RAW && !IS_ENABLED(CONFIG_PPC)))

@@ -18,6 +18,7 @@ static inline u64 damon_perf_rate(const struct damon_perf_event_attr *attr)
 __printf(3, 4)
 int damon_perf_fail(struct damon_perf_event *event, int err, const char *fmt, ...);
 const char *damon_perf_advice(const struct damon_perf_event_attr *attr, int err);
+int damon_perf_refuse(struct damon_perf_event *event, int err);
 int damon_perf_check_event(struct damon_ctx *ctx, struct damon_perf_event *event);
 int damon_perf_check_pmu(struct perf_event *counter, char *name, size_t size);
 bool damon_perf_gives_address(const struct damon_perf_event_attr *attr);

@@ -22,6 +22,10 @@ static LIST_HEAD(damon_perf_sources);
 static bool damon_perf_same_event(const struct damon_perf_event_attr *a,
 				  const struct damon_perf_event_attr *b)
 {
+	/* Branch records may not exist on all the CPUs that the other has. */
+	if ((a->address == DAMON_PERF_ADDRESS_BRANCH) !=
+	    (b->address == DAMON_PERF_ADDRESS_BRANCH))
+		return false;
 	return a->type == b->type && a->config == b->config &&
 	       a->config1 == b->config1 && a->config2 == b->config2 &&
 	       a->freq == b->freq && a->precise_ip == b->precise_ip &&
@@ -51,10 +55,13 @@ static void damon_perf_source_update(struct damon_perf_source *source)
 
 		damon_perf_build_attr(&l->attr, l->physical, &own);
 		own.sample_type |= attr.sample_type;
-		own.branch_sample_type |= attr.branch_sample_type;
-		own.sample_max_stack = max(own.sample_max_stack, attr.sample_max_stack);
 		attr = own;
-		cpumask_or(&cpus, &cpus, &l->attr.cpus);
+
+		/* Once one runs, only the CPUs of those that run have counters. */
+		if (runs && !armed)
+			cpumask_clear(&cpus);
+		if (runs || !armed)
+			cpumask_or(&cpus, &cpus, &l->attr.cpus);
 
 		if (!armed)
 			rate = l->rate;
@@ -229,11 +236,6 @@ damon_perf_listener_find(struct damon_ctx *ctx, const struct damon_ctx *owner,
 		}
 	}
 	return NULL;
-}
-
-static int damon_perf_refuse(struct damon_perf_event *event, int err)
-{
-	return damon_perf_fail(event, err, "%s", damon_perf_advice(&event->attr, err));
 }
 
 /* Asks the PMU about @event alone, before it can disturb a shared source. */

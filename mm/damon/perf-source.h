@@ -145,7 +145,7 @@ typedef void (*damon_perf_handler_t)(const struct damon_perf_listener *l,
  * @drained:	The outcome of the reports consumed.  Owned by kdamond.
  * @rcu:	Handlers may still be running when the last reference goes.
  *
- * Handlers only read this, and of it only the fields up to @attr.
+ * Handlers only read this, and of it only the fields up to @physical.
  */
 struct damon_perf_listener {
 	struct list_head node;

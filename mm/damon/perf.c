@@ -96,12 +96,12 @@ static int damon_perf_new_sampler(struct damon_ctx *ctx)
 	ctx->sampler = kzalloc_obj(*ctx->sampler);
 	if (ctx->sampler) {
 		ctx->sampler->budget.slowdown = DAMON_PERF_FULL_SPEED;
-		ctx->sampler->heat = damon_heat_new(&ctx->attrs);
+		ctx->sampler->heat = damon_heat_new();
 		if (ctx->sampler->heat)
 			return 0;
 	}
 	first = list_first_entry(&ctx->perf_events, typeof(*first), list);
-	return damon_perf_fail(first, -ENOMEM, "%s", damon_perf_advice(&first->attr, -ENOMEM));
+	return damon_perf_refuse(first, -ENOMEM);
 }
 
 /**
@@ -272,7 +272,7 @@ static void damon_perf_match_ops(struct damon_ctx *ctx)
 	bool physical = !damon_target_has_pid(ctx);
 
 	if (sampler->physical != physical || (physical && sampler->addr_unit != ctx->addr_unit))
-		damon_heat_forget(ctx, NULL);
+		damon_heat_forget(ctx);
 	sampler->physical = physical;
 	sampler->addr_unit = ctx->addr_unit;
 	damon_heat_regions_changed(ctx);
@@ -285,7 +285,7 @@ void damon_perf_arm(struct damon_ctx *ctx)
 
 	if (!sampler || sampler->armed || ctx->pause)
 		return;
-	damon_heat_forget(ctx, NULL);
+	damon_heat_forget(ctx);
 	damon_perf_match_ops(ctx);
 	sampler->armed = true;
 	damon_perf_budget_reset(ctx);
@@ -447,7 +447,7 @@ void damon_perf_commit(struct damon_ctx *dst, struct damon_ctx *stage)
 
 	/* The history outlives a change of events, but not their removal. */
 	if (dst->sampler && !stage->sampler)
-		damon_heat_forget(dst, NULL);
+		damon_heat_forget(dst);
 	if (!dst->sampler || !stage->sampler)
 		swap(dst->sampler, stage->sampler);
 	dst->heat = dst->sampler ? dst->sampler->heat : NULL;

@@ -46,7 +46,7 @@ static struct fixture *new_fixture(struct kunit *test, enum damon_ops_id ops)
 	f->ctx = damon_new_ctx();
 	KUNIT_ASSERT_NOT_NULL(test, f->ctx);
 	f->ctx->ops.id = ops;
-	f->ctx->heat = damon_heat_new(&f->ctx->attrs);
+	f->ctx->heat = damon_heat_new();
 	KUNIT_ASSERT_NOT_NULL(test, f->ctx->heat);
 	return f;
 }

@@ -72,7 +72,7 @@ static void heat_test_scale(struct kunit *test)
 	unsigned int i;
 
 	for (i = 0; i < ARRAY_SIZE(points); i++) {
-		damon_heat_forget(sim->ctx, NULL);
+		damon_heat_forget(sim->ctx);
 		load.period = points[i][0];
 		heat_run(sim, &load, 5);
 		KUNIT_EXPECT_EQ(test, heat_of_spot(sim, &load), points[i][1]);
@@ -134,6 +134,18 @@ static void heat_test_addr_unit(struct kunit *test)
 	struct heat_sim *sim = heat_sim_new(test, 1, 16);
 	struct heat_load load = heat_one_spot(sim);
 
+	heat_run(sim, &load, SECONDS(1));
+	KUNIT_EXPECT_EQ(test, heat_of_spot(sim, &load), HEAT_LEVEL);
+}
+
+/* sysfs leaves addr_unit set when a context changes to virtual addresses. */
+static void heat_test_addr_unit_is_physical_only(struct kunit *test)
+{
+	struct heat_sim *sim = test->priv;
+	struct heat_load load = heat_one_spot(sim);
+
+	sim->ctx->ops.id = DAMON_OPS_FVADDR;
+	sim->ctx->addr_unit = SZ_4K;
 	heat_run(sim, &load, SECONDS(1));
 	KUNIT_EXPECT_EQ(test, heat_of_spot(sim, &load), HEAT_LEVEL);
 }
@@ -267,13 +279,13 @@ static void heat_test_forget(struct kunit *test)
 
 	heat_feed(sim, &a);
 	heat_run(sim, &b, 1);
-	damon_heat_forget(sim->ctx, a.target);
+	damon_heat_free_target(a.target);
 	heat_run(sim, NULL, 1);
 	KUNIT_EXPECT_EQ(test, heat_hottest(sim, a.target), 0);
 	KUNIT_EXPECT_GT(test, heat_hottest(sim, b.target), 0);
 
 	damon_destroy_target(a.target, sim->ctx);
-	damon_heat_forget(sim->ctx, NULL);
+	damon_heat_forget(sim->ctx);
 	/* The aggregation that was under way proves nothing. */
 	heat_run(sim, NULL, 1);
 	KUNIT_EXPECT_GT(test, heat_of_spot(sim, &b), 0);
@@ -392,7 +404,7 @@ static void heat_test_no_memory_is_not_cold(struct kunit *test)
 	heat_run(sim, &load, SECONDS(1));
 	kunit_activate_static_stub(test, damon_fit_array, heat_no_memory);
 	heat_run(sim, &load, SECONDS(1));
-	damon_heat_forget(sim->ctx, NULL);
+	damon_heat_forget(sim->ctx);
 	KUNIT_EXPECT_EQ(test, damon_heat_add(sim->ctx, load.target,
 					     load.start * sim->unit, 1), -ENOMEM);
 	heat_run(sim, &load, SECONDS(1));
@@ -458,7 +470,10 @@ static void heat_shake(struct heat_sim *sim, struct heat_load *load)
 			damon_split_region_at(t, r, sim->unit);
 		break;
 	case 3:
-		damon_heat_forget(sim->ctx, heat_rand(sim, 2) ? t : NULL);
+		if (heat_rand(sim, 2))
+			damon_heat_free_target(t);
+		else
+			damon_heat_forget(sim->ctx);
 		break;
 	}
 }
@@ -524,6 +539,7 @@ static struct kunit_case heat_cases[] = {
 	KUNIT_CASE(heat_test_scale_follows_attrs),
 	KUNIT_CASE(heat_test_intervals_converge),
 	KUNIT_CASE(heat_test_addr_unit),
+	KUNIT_CASE(heat_test_addr_unit_is_physical_only),
 	KUNIT_CASE(heat_test_period_change),
 	KUNIT_CASE(heat_test_neighbours_of_different_period),
 	KUNIT_CASE(heat_test_stray_sample),

@@ -27,8 +27,9 @@ struct heat_sim *heat_sim_new(struct kunit *test, u64 seed, unsigned long unit)
 	ctx = damon_new_ctx();
 	KUNIT_ASSERT_NOT_NULL(test, ctx);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, heat_sim_free, ctx), 0);
-	ctx->heat = damon_heat_new(&ctx->attrs);
+	ctx->heat = damon_heat_new();
 	KUNIT_ASSERT_NOT_NULL(test, ctx->heat);
+	ctx->ops.id = DAMON_OPS_PADDR;
 	ctx->addr_unit = SZ_4K / unit;
 	ctx->min_region_sz = unit;
 	prandom_seed_state(&ctx->rnd_state, seed + 1);

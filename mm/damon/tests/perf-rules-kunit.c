@@ -113,9 +113,10 @@ static void damon_perf_test_gives_address(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, GIVES(.type = PERF_TYPE_SOFTWARE,
 				       .config = PERF_COUNT_SW_CPU_CLOCK));
 	KUNIT_EXPECT_FALSE(test, GIVES(.type = PERF_TYPE_HARDWARE));
-	KUNIT_EXPECT_TRUE(test, GIVES(.type = PERF_TYPE_RAW, .precise_ip = 1));
+	KUNIT_EXPECT_NE(test, GIVES(.type = PERF_TYPE_RAW, .precise_ip = 1),
+			IS_ENABLED(CONFIG_ARM_PMU));
 	KUNIT_EXPECT_EQ(test, GIVES(.type = PERF_TYPE_RAW), IS_ENABLED(CONFIG_PPC));
-	KUNIT_EXPECT_TRUE(test, GIVES(.type = DYNAMIC));
+	KUNIT_EXPECT_NE(test, GIVES(.type = DYNAMIC), IS_ENABLED(CONFIG_ARM_PMU));
 }
 
 static bool steady(const char *pmu, u32 type, u64 config)

@@ -90,6 +90,18 @@ static void damon_perf_test_flagged_but_no_address(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, decode(f, PERF_SAMPLE_ADDR).virt, 0);
 }
 
+/* Arm ignores the top byte of a user address, and its PMUs report it. */
+static void damon_perf_test_tagged_address(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+
+	f->data.addr = VIRT | (IS_ENABLED(CONFIG_ARM64) ? 0x5aULL << 56 : 0);
+	KUNIT_EXPECT_EQ(test, decode(f, PERF_SAMPLE_ADDR).virt, VIRT);
+	/* The top byte of a kernel address is no tag. */
+	f->data.addr = (unsigned long)f;
+	KUNIT_EXPECT_EQ(test, decode(f, PERF_SAMPLE_ADDR).virt, (unsigned long)f);
+}
+
 /* From hardware it is page 0; from perf_prepare_sample(), a failure. */
 static void damon_perf_test_physical_zero(struct kunit *test)
 {
@@ -294,6 +306,7 @@ static void damon_perf_test_access_filter(struct kunit *test)
 static struct kunit_case damon_perf_sample_test_cases[] = {
 	KUNIT_CASE(damon_perf_test_unflagged_fields),
 	KUNIT_CASE(damon_perf_test_flagged_but_no_address),
+	KUNIT_CASE(damon_perf_test_tagged_address),
 	KUNIT_CASE(damon_perf_test_physical_zero),
 	KUNIT_CASE(damon_perf_test_kinds),
 	KUNIT_CASE(damon_perf_test_period),

@@ -216,14 +216,14 @@ class Kdamond:
         return self.wait_regions(f'{base + where[0]:#x} hot alone',
                                  lambda r: r.shows(*where, base), target)
 
-    def aggregations(self, count, target=0):
+    def aggregations(self, count):
         """Return the regions of the next aggregations."""
-        seen = [r for _, r in zip(range(count), self.snapshots(target))]
+        seen = [r for _, r in zip(range(count), self.snapshots())]
         check_eq(len(seen), count, 'aggregations')
         return seen
 
-    def check_cold(self, start=AREA, length=SIZE, target=0):
-        for regions in self.aggregations(6, target):
+    def check_cold(self, start=AREA, length=SIZE):
+        for regions in self.aggregations(6):
             check(not regions.heat(start, length), f'false heat: {regions}')
 
     def check_file(self, name, default, good=(), bad=()):

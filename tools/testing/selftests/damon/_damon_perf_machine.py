@@ -17,6 +17,7 @@ for a request that it does not know; without it, such cases are skipped.
     unplug 0|1         unregister the PMU, or register it again
     page0 0|1          deliver some samples of physical page 0
     nest 0|1           raise NMIs inside damon_report_access()
+    deny WHAT          have an LSM refuse perf's open, cpu, kernel or none
     stat NAME          print a count: delivered (samples), noaddr (those with
                        no address), page0, nested, bypassed (the overflow
                        handler), events (that exist now)
@@ -25,7 +26,8 @@ for a request that it does not know; without it, such cases are skipped.
 import os
 import signal
 
-from _damon_perf_test import HERE, Skip, check, check_eq, defer, read, write
+from _damon_perf_test import (
+    HERE, Skip, check, check_eq, defer, override, read, write)
 
 MIB = 1 << 20
 PAGE = os.sysconf('SC_PAGE_SIZE')
@@ -167,8 +169,17 @@ def sampler_cpus():
     return online_cpus()
 
 
+def has_core_pmu():
+    return any(pmu_type(pmu) == PERF_TYPE_RAW or pmu.startswith('armv')
+               for pmu in os.listdir(PMUS))
+
+
 def source(name):
     """Return an event, and the perf_target command that makes it fire."""
+    if name == 'code':
+        # Type 0 and config 0 are the core PMU's cycles.
+        return dict(CPU_CLOCK, type=0 if has_core_pmu() else 1,
+                    address='code'), 'execute'
     return (FAULTS, 'fault') if name == 'faults' else (sampler(), 'access')
 
 
@@ -234,6 +245,31 @@ class Target:
 
 def busy_target(command='access', where=HOT, **kwargs):
     target = Target(**kwargs)
+    target.do(command, *where)
+    return target
+
+
+def meminfo_bytes(path, name):
+    return next((int(line.split()[1]) << 10 for line in read(path).splitlines()
+                 if line.startswith(f'{name}:')), 0)
+
+
+def huge_target(pages='thp', where=HOT, command='access'):
+    """A busy target in huge pages, whose frames therefore lie in runs."""
+    huge = meminfo_bytes('/proc/meminfo', 'Hugepagesize')
+    size = max(SIZE, huge)
+    if pages == 'hugetlb':
+        path = '/proc/sys/vm/nr_hugepages'
+        if not huge:
+            raise Skip('needs hugetlb')
+        wanted = int(read(path)) + size // huge
+        override(path, wanted)
+        if int(read(path)) < wanted:
+            raise Skip('got no hugetlb pages')
+    target = Target(pages, size)
+    if pages == 'thp' and size > meminfo_bytes(
+            f'/proc/{target.pid}/smaps_rollup', 'AnonHugePages'):
+        raise Skip('got no transparent huge pages')
     target.do(command, *where)
     return target
 

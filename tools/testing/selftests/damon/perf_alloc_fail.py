@@ -140,22 +140,14 @@ def commit_inside_kdamond():
     check_no_counters()
 
 
-def tasks_named(*prefixes):
-    for pid in filter(str.isdigit, os.listdir('/proc')):
-        try:
-            if read(f'/proc/{pid}/comm').startswith(prefixes):
-                yield pid
-        except OSError:
-            pass
-
-
 @cases(*SOURCES)
 def cpu_online(name):
     """Counters are made in other tasks, so fail their slab cache instead."""
     event, command = source(name)
     allow_failures()
     cpu, nr_cpus = pluggable_cpu(), len(online_cpus())
-    target = busy_target(command)
+    # Left to itself, it would move to the CPU that goes unsampled.
+    target = busy_target(command, cpu=online_cpus()[0])
     k = kdamond().start([event], target)
     set_online(cpu, False)
     failslab = f'{mount_point("debugfs")}/failslab'

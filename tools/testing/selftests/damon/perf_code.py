@@ -3,10 +3,10 @@
 
 """An event can report instruction addresses and branch targets."""
 
-from _damon_perf import kdamond
+from _damon_perf import kdamond, kdamonds
 from _damon_perf_machine import (
-    CPU_CLOCK, HOOK, Target, online_cpus, pluggable_cpu, sampler, sampler_stat,
-    set_online)
+    CPU_CLOCK, HOOK, OTHER, PAGE, Target, busy_target, online_cpus,
+    pluggable_cpu, sampler, sampler_stat, set_online, source)
 from _damon_perf_test import Skip, case, cases, check, errno_of, main
 
 CODE = dict(CPU_CLOCK, address='code')
@@ -32,7 +32,7 @@ def stage_hot_functions(event, ops):
 
 def wait_hot_functions(k, text):
     def ranked(regions):
-        heat = [regions.heat(start, 4096) for start in text]
+        heat = [regions.heat(start, PAGE) for start in text]
         rest = max(heat[:2] + heat[3:5] + heat[6:])
         return min(heat[2], heat[5]) >= 1 and not rest
     k.wait_regions('two hot functions', ranked)
@@ -46,6 +46,19 @@ def code_addresses(ops):
 
 
 @case
+def hot_code_moves():
+    """With the core PMU's cycles where there is one, for two kdamonds."""
+    event, command = source('code')
+    target = busy_target(command)
+    first, second = (k.start([event], target) for k in kdamonds(2))
+    first.wait_hot()
+    target.do(command, *OTHER)
+    for k in first, second:
+        k.wait_hot(OTHER)
+        k.wait_cpus(len(online_cpus()))
+
+
+@case
 def code_addresses_are_translated():
     target = Target()
     text = [target.do('function', n) for n in (2, 3)]
@@ -54,7 +67,7 @@ def code_addresses_are_translated():
     frame = [target.frame_at(address) for address in text]
     k = kdamond()
     for start, hot in zip(frame, (True, False)):
-        k.start([CODE], ops='paddr', ranges=[(start, start + 4096)])
+        k.start([CODE], ops='paddr', ranges=[(start, start + PAGE)])
         stats = k.wait_more('nr_credited' if hot else 'nr_samples', 200)
         check(hot or not stats['nr_credited'], f'idle function: {stats}')
         k.state('off')

@@ -51,6 +51,21 @@ def cpus_of_a_shared_event():
 
 
 @case
+def shared_event_leaves_the_cpus_of_a_paused_context():
+    first, last = online_cpus(2)[0], online_cpus()[-1]
+    target = busy_target(cpu=first)
+    here, there = kdamonds(2)
+    there.start([sampler(cpus=last)], target)
+    here.start([sampler(cpus=first)], target)
+    for pause, counters in ('Y', 1), ('N', 2):
+        here.set('pause', pause)
+        here.state('commit')
+        wait_for(f'{counters} counters', lambda: sampler_stat('events'),
+                 lambda nr: nr == counters)
+    here.wait_more()
+
+
+@case
 def cpus_follow_hotplug():
     cpu = pluggable_cpu()
     target = busy_target()

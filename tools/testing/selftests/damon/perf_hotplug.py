@@ -16,7 +16,7 @@ from _damon_perf_machine import (
 from _damon_perf_test import SEED, cases, check, check_eq, defer, main, note
 
 CYCLES = int(os.environ.get('DAMON_PERF_CYCLES', 10))
-SOURCES = ('faults', 'sampler')
+SOURCES = ('faults', 'sampler', 'code')
 
 
 @cases(*SOURCES)

@@ -3,16 +3,18 @@
 
 """Samples become heat, for each kind of address space, and are all counted."""
 
+import os
+
 from _damon_perf import kdamond, kdamonds
 from _damon_perf_machine import (
     AREA, FAULTS, HOT, MIB, OTHER, PAGE, Target, busy_target,
-    check_no_counters, online_cpus, sampler, sampler_cpus, sampler_stat,
-    source)
+    check_no_counters, huge_target, online_cpus, sampler, sampler_cpus,
+    sampler_stat, source)
 from _damon_perf_test import case, cases, check, check_eq, main
 
 
 def frames_are_hot(regions, hot, cold, addr_unit=1):
-    """The pages may be scattered, so compare and do not ask for edges."""
+    """Take frames of huge pages: small ones may need more regions."""
     def heat(frames):
         return sum(regions.heat(frame // addr_unit, 1)
                    for frame in frames) / len(frames)
@@ -32,9 +34,9 @@ def finds_hot_range(ops):
 
 @cases(1, 16, PAGE)
 def paddr_with_addr_unit(addr_unit):
-    target = busy_target()
+    event, target = sampler(), huge_target()
     hot, cold = target.frames(*HOT)[::8], target.frames(*OTHER)[::8]
-    k = kdamond().start([sampler()], ops='paddr', addr_unit=addr_unit)
+    k = kdamond().start([event], ops='paddr', addr_unit=addr_unit)
     k.wait_regions('hot frames',
                    lambda r: frames_are_hot(r, hot, cold, addr_unit))
 
@@ -47,16 +49,26 @@ def faults_credit_touched_pages(ops):
 @case
 def faults_credit_touched_frames():
     """A fault has no physical address: the handler must translate."""
-    target = Target()
-    k = kdamond().start([FAULTS], ops='paddr')
-    cold = target.frames(*OTHER)[::8]
+    target = Target('shared')  # keeps its frames from fault to fault
+    frames = sorted(target.frames(*HOT)[::8])
+    k = kdamond().start([FAULTS], ops='paddr',
+                        ranges=[(frame, frame + PAGE) for frame in frames])
     k.wait_cpus(len(online_cpus()))
+    target.do('touch', *OTHER)
+    check_eq(k.stats()['nr_credited'], 0, 'credited for other frames')
+    target.do('touch', *HOT)
+    check_eq(k.stats()['nr_credited'], len(frames), 'nr_credited')
+    target.do('fault', *HOT)
+    k.wait_regions('hot frames', lambda r: all(nr for _, _, nr, _ in r))
 
-    def touch_and_look(regions):
-        hot = target.frames(*HOT)[::8]
-        target.do('touch', *HOT)
-        return frames_are_hot(regions, hot, cold)
-    k.wait_regions('hot frames', touch_and_look)
+
+if os.uname().machine == 'aarch64':
+    @case
+    def tagged_addresses_are_credited():
+        target = Target()
+        target.do('tag', 0x5a)
+        target.do('fault', *HOT)
+        kdamond().start([FAULTS], target).wait_hot()
 
 
 @case
@@ -211,9 +223,9 @@ def commit_changes_target():
 
 @case
 def commit_changes_operations():
-    target = busy_target()
+    event, target = sampler(), huge_target()
     hot, cold = target.frames(*HOT)[::8], target.frames(*OTHER)[::8]
-    k = kdamond().start([sampler()], target)
+    k = kdamond().start([event], target)
     k.wait_hot()
     for addr_unit in 1, 16:
         k.set_targets('paddr', addr_unit=addr_unit)

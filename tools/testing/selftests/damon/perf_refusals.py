@@ -9,9 +9,8 @@ import os
 
 from _damon_perf import MAX_EVENTS, check_refusal, kdamond
 from _damon_perf_machine import (
-    CPU_CLOCK, FAULTS, MAX_RATE, PERF_TYPE_RAW, PMUS, Target, busy_target,
-    check_no_counters, online_cpus, personality, pmu_type, sampler,
-    sampler_cpus)
+    CPU_CLOCK, FAULTS, MAX_RATE, PMUS, Target, busy_target, check_no_counters,
+    has_core_pmu, online_cpus, personality, pmu_type, sampler, sampler_cpus)
 from _damon_perf_test import (
     Skip, case, cases, check, check_eq, defer, errno_of, main, mount_point,
     override, read, write)
@@ -25,10 +24,17 @@ def unused_type():
 
 
 def no_hardware_pmu():
-    if any(pmu_type(pmu) == PERF_TYPE_RAW or pmu.startswith('armv')
-           for pmu in os.listdir(PMUS)):
+    if has_core_pmu():
         raise Skip('this machine has a hardware PMU')
     return dict(CPU_CLOCK, type=0)
+
+
+def cycles():
+    """Arm takes precise_ip, and still gives no data address."""
+    if not has_core_pmu():
+        personality('pebs')
+    return dict(CPU_CLOCK, type=0,
+                precise_ip=int(os.uname().machine == 'aarch64'))
 
 
 def of_pmu(pmu):
@@ -67,6 +73,7 @@ REFUSALS = {
                        'EINVAL', ['precise_ip']),
     'no_address': (lambda: CPU_CLOCK,
                    'EOPNOTSUPP', ['address']),
+    'cycles_have_no_address': (cycles, 'EOPNOTSUPP', ['address']),
     'tracepoint': (lambda: dict(type=2, config=1, sample_period=1),
                    'EOPNOTSUPP', ['racepoint']),
     'breakpoint': (lambda: dict(type=5, sample_period=1),

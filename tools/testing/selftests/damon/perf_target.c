@@ -2,7 +2,10 @@
 /*
  * A monitoring target that does what it is told.
  *
- * Usage: perf_target <bytes> <base|thp|hugetlb|empty>
+ * Usage: perf_target <bytes> <pages>
+ *
+ * <pages> is base, thp, unadvised (as the system likes), hugetlb or shared; or
+ * empty, to leave them unmapped.
  *
  * Maps its memory at AREA, the same address in every instance, and prints its
  * pid.  Then it reads commands from stdin and answers each with one number.
@@ -12,6 +15,9 @@
  *   fault OFF LEN                 fault on the pages until the next command
  *   access OFF LEN [OFF2 LEN2]    load from one range, and store to the other,
  *                                 until the next command
+ *   stride BYTES                  from now on, store only this far apart
+ *   tag TAG                       from now on, put this in addresses' top byte
+ *   execute OFF LEN               run code in each page until the next command
  *   call A B                      run two functions until the next command
  *   function N                    print the address of a function
  *   idle                          do nothing
@@ -41,7 +47,7 @@
 #define FUNCTION_ALIGN	(256 << 10)
 #define MAX_COUNTERS	64
 
-static unsigned long page_size;
+static unsigned long size, page_size, stride = 1, tag;
 static char **args;
 
 static void answer(unsigned long val)
@@ -63,7 +69,7 @@ static void touch(unsigned long off, unsigned long len)
 	if (madvise(AREA + off, len, MADV_DONTNEED))
 		err(1, "madvise");
 	for (i = 0; i < len; i += page_size)
-		AREA[off + i] = 1;
+		AREA[tag + off + i] = 1;
 }
 
 /* Lengths are powers of two, so that a mask keeps the address inside. */
@@ -79,9 +85,35 @@ static void access_ranges(const unsigned long *arg)
 		x = x * 1664525 + 1013904223;
 		asm volatile("" : : "r" (loads[(x >> 4) & (load_len - 1)]) : "memory");
 		if (store_len)
-			stores[(x >> 4) & (store_len - 1)] = 1;
+			stores[(x >> 4) & (store_len - stride)] = 1;
 	}
 	seed = x;
+}
+
+/* In a section of its own, so that its size is known and it can be copied. */
+[[gnu::section("spin"), gnu::used]] static void spin_a_while(void)
+{
+	int i;
+
+	for (i = 0; i < 10000; i++)
+		asm volatile("");
+}
+
+static void execute(char *start, unsigned long len)
+{
+	extern char __start_spin[], __stop_spin[];
+	char *page;
+
+	/* All of it, so that no huge page is split. */
+	if (mprotect(AREA, size, PROT_READ | PROT_WRITE | PROT_EXEC))
+		err(1, "mprotect");
+	for (page = start; page < start + len; page += page_size)
+		memcpy(page, __start_spin, __stop_spin - __start_spin);
+	__builtin___clear_cache(start, start + len);
+	for (answer(0); !command_waits();) {
+		for (page = start; page < start + len; page += page_size)
+			((void (*)(void))page)();
+	}
 }
 
 /* Functions far apart from each other, for a large text. */
@@ -169,6 +201,14 @@ static void run(const char *cmd, const unsigned long *arg)
 	} else if (!strcmp(cmd, "access")) {
 		for (answer(0); !command_waits();)
 			access_ranges(arg);
+	} else if (!strcmp(cmd, "stride")) {
+		stride = arg[0];
+		answer(0);
+	} else if (!strcmp(cmd, "tag")) {
+		tag = arg[0] << (sizeof(tag) - 1) * 8;
+		answer(0);
+	} else if (!strcmp(cmd, "execute")) {
+		execute(AREA + arg[0], arg[1]);
 	} else if (!strcmp(cmd, "call")) {
 		answer(0);
 		do {
@@ -210,20 +250,21 @@ static int serve(void *unused)
 
 int main(int argc, char **argv)
 {
-	int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
-	unsigned long size;
+	int flags = MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
 
 	if (argc != 3)
-		errx(2, "usage: %s <bytes> <base|thp|hugetlb|empty>", argv[0]);
+		errx(2, "usage: %s <bytes> <pages>", argv[0]);
 	args = argv;
 	page_size = getpagesize();
 	size = strtoul(argv[1], NULL, 0);
+	flags |= strcmp(argv[2], "shared") ? MAP_PRIVATE : MAP_SHARED;
 	if (!strcmp(argv[2], "hugetlb"))
 		flags |= MAP_HUGETLB;
 	if (mmap(AREA, size, PROT_READ | PROT_WRITE, flags, -1, 0) != AREA)
 		err(1, "mmap");
 	/* Fails without THP, where the pages are small anyway. */
-	madvise(AREA, size, strcmp(argv[2], "thp") ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+	if (strcmp(argv[2], "unadvised"))
+		madvise(AREA, size, strcmp(argv[2], "thp") ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
 	if (strcmp(argv[2], "empty") && madvise(AREA, size, MADV_POPULATE_WRITE))
 		err(1, "populating");
 	return serve(NULL);

@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Debian packages of the patched kernel and damo, for a real machine."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from . import debian, host, sources
+from .host import Error
+from .kernel import Kernel
+from .series import git
+
+_OPTIONS = ('PERF_EVENTS', 'DAMON', 'DAMON_VADDR', 'DAMON_PADDR', 'DAMON_SYSFS',
+            'DAMON_PERF')
+_KEYS = ('SYSTEM_TRUSTED_KEYS', 'SYSTEM_REVOCATION_KEYS')
+
+
+def _linux(config: Path, out: Path) -> None:
+    """The series alone, without memsim, on the user's configuration."""
+    debian.need('deb')
+    tree, commits = sources.plain_linux()
+    git(tree, 'checkout', '--quiet', '--force', commits[-1][0])
+    build = Kernel('deb', host.run(['uname', '-m']).decode().strip()
+                   .replace('aarch64', 'arm64').replace('ppc64le', 'powerpc'),
+                   '', (), tree=tree)
+    host.write(build.directory / '.config', config.read_bytes())
+    # A distribution's configuration names keys that only its builders have.
+    host.run(['scripts/config', '--file', build.directory / '.config',
+              *(x for option in _OPTIONS for x in ('--enable', option)),
+              *(x for key in _KEYS for x in ('--set-str', key, '')),
+              '--undefine', 'MODULE_SIG_KEY', '--disable', 'LOCALVERSION_AUTO'],
+             tree)
+    build.make('Configuring', 'olddefconfig')
+    for option in _OPTIONS:
+        if not build.has(option):
+            raise Error(f'{config} rules out CONFIG_{option}')
+    build.make('Packaging', 'LOCALVERSION=-damon-perf', 'bindeb-pkg',
+               'DEB_BUILD_PROFILES=pkg.linux-upstream.nokerneldbg')
+    for package in tree.glob('*.deb'):
+        # The series leaves the user-space headers as they are.
+        if not package.name.startswith('linux-libc-dev'):
+            shutil.copy(package, out)
+        package.unlink()
+
+
+def _damo(out: Path) -> None:
+    """A package that takes the place of Debian's."""
+    series = sources.damo()
+    series.sync()
+    version = series.git('log', '-1', '--format=%s', 'base').split()[1]
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name, 'damo')
+        for module in series.tree.glob('src/*.py'):
+            host.write(root / 'usr/lib/python3/dist-packages/damo' / module.name,
+                       module.read_bytes())
+        host.write(root / 'usr/bin/damo', b'#!/usr/bin/python3\nimport sys\n'
+                   b'from damo.damo import main\nsys.exit(main())\n', True)
+        host.write(root / 'DEBIAN/control', (
+            f'Package: damo\nVersion: {version}+perf\nArchitecture: all\n'
+            'Maintainer: DAMON perf samples <damon@lists.linux.dev>\n'
+            'Depends: python3\n'
+            'Recommends: python3-yaml\n'
+            'Description: DAMON user-space tool, with perf event sampling\n'
+        ).encode())
+        for script, action in ('postinst', 'py3compile'), ('prerm', 'py3clean'):
+            host.write(root / 'DEBIAN' / script,
+                       f'#!/bin/sh\nexec {action} -p damo\n'.encode(), True)
+        host.run(['chmod', '-R', 'a+rX,go-w', root])
+        host.run(['dpkg-deb', '--root-owner-group', '--build', root, out])
+
+
+def build(config: Path, out: Path) -> list[Path]:
+    if not config.is_file():
+        raise Error(f'{config} does not exist: name a kernel configuration '
+                    'with CONFIG=file')
+    out.mkdir(parents=True, exist_ok=True)
+    with host.cache_lock():
+        _damo(out)
+        _linux(config, out)
+    return sorted(out.glob('*.deb'))

@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Build DAMON's pages with Sphinx, and see where patches would be mailed."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from . import debian, host, sources, tap
+from .tap import Case
+from .userland import PYTHON
+
+_PAGES = ('mm/damon', 'admin-guide/mm/damon')
+_INDEX = '''DAMON
+=====
+
+.. toctree::
+
+   mm/damon/index
+   admin-guide/mm/damon/index
+
+.. kernel-abi:: testing
+'''
+_LISTS = ('damon@lists.linux.dev', 'linux-perf-users@vger.kernel.org')
+
+
+def _sphinx(tree: Path) -> str:
+    """The warnings about DAMON, less links to the pages that were left out."""
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        for pages in _PAGES:
+            shutil.copytree(tree / 'Documentation' / pages, work / 'in' / pages)
+        (work / 'in/index.rst').write_text(_INDEX)
+        host.step('Building the documentation', [
+            PYTHON, '-m', 'sphinx', '-b', 'html', '-c', tree / 'Documentation',
+            '-w', work / 'warnings', work / 'in', work / 'out'], tree,
+            {'srctree': str(tree), 'PYTHONDONTWRITEBYTECODE': '1'})
+        return '\n'.join(
+            line for line in (work / 'warnings').read_text().splitlines()
+            if 'damon' in line.lower())
+
+
+def run() -> Iterator[Case]:
+    debian.need('docs')
+    with host.cache_lock():
+        series = sources.linux()
+        series.sync()
+        yield tap.check('docs/sphinx', _sphinx(series.tree))
+        found = host.run(['scripts/get_maintainer.pl', '--nogit-fallback', '-f',
+                          'mm/damon/perf.c'], series.tree).decode()
+    yield tap.check('docs/get_maintainer', ' '.join(
+        f'{name} is missing' for name in _LISTS
+        if not re.search(f'^{name}', found, re.M)))
