@@ -12,8 +12,8 @@ from .host import CACHE, REPO
 PYTHON = '/usr/bin/python3'  # the distribution's: shims are slow in a guest
 MEMSIM = REPO / 'testbed/memsim'
 _FOREIGN_SUITE = 'trixie'
-_FOREIGN_PACKAGES = ('bash busybox-static coreutils dash findutils grep mount '
-                     'procps python3 python3-yaml sed util-linux')
+_FOREIGN_PACKAGES = ('bash busybox-static coreutils dash file findutils grep '
+                     'libc-bin mount procps python3 python3-yaml sed util-linux')
 
 
 def plugin() -> Path:
@@ -96,8 +96,8 @@ class Userland:
         self.bin.mkdir(parents=True, exist_ok=True)
         host.when_changed(
             self.directory / f'{source.stem}.stamp', host.digest(source),
-            lambda: host.run([f'{self.cross}gcc', '-O2', '-Wall', '-Wextra',
-                              '-o', self.bin / source.stem, source]))
+            lambda: host.run([f'{self.cross}gcc', '-O2', '-Wall', '-o',
+                              self.bin / source.stem, source]))
 
     def _memsim_programs(self) -> None:
         """memsim's control command, and its own test."""

@@ -23,7 +23,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "../kselftest.h"
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 
 #define LINE		64
 #define HUGE_ALIGN	(2UL << 20)
