@@ -29,12 +29,14 @@ def _sphinx(tree: Path) -> str:
     """The warnings about DAMON, less links to the pages that were left out."""
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
+        source = work / 'Documentation'
         for pages in _PAGES:
-            shutil.copytree(tree / 'Documentation' / pages, work / 'in' / pages)
-        (work / 'in/index.rst').write_text(_INDEX)
+            shutil.copytree(tree / 'Documentation' / pages, source / pages)
+        (work / 'MAINTAINERS').touch()  # an extension insists
+        (source / 'index.rst').write_text(_INDEX)
         host.step('Building the documentation', [
             PYTHON, '-m', 'sphinx', '-b', 'html', '-c', tree / 'Documentation',
-            '-w', work / 'warnings', work / 'in', work / 'out'], tree,
+            '-w', work / 'warnings', source, work / 'out'], tree,
             {'srctree': str(tree), 'PYTHONDONTWRITEBYTECODE': '1'})
         return '\n'.join(
             line for line in (work / 'warnings').read_text().splitlines()

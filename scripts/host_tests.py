@@ -90,17 +90,28 @@ def damo() -> Iterator[Case]:
     yield from _unittest('damo', tree / 'tests/unit', tree / 'src')
 
 
+# Advice to use what only the kernel's headers have.
+_KERNEL_ONLY = 'PREFER_KERNEL_TYPES,PREFER_DEFINED_ATTRIBUTE_MACRO,BIT_MACRO'
+
+
 def checkpatch() -> Iterator[Case]:
+    def check(name: str, *args: str | Path) -> Case:
+        return _tool(f'checkpatch/{name}', [
+            'scripts/checkpatch.pl', '--strict', '--no-signoff', '--quiet',
+            '--show-types', *args], series.tree, {'PATH': '/usr/bin:/bin'})
+
     debian.need('checkpatch')
     with host.cache_lock(), tempfile.TemporaryDirectory() as out:
         series = sources.linux()
         series.sync()
         for mail in export.write(series, Path(out), export.NOBODY):
             # DAMON's entries in MAINTAINERS cover whole directories.
-            yield _tool(f'checkpatch/{mail.stem}', [
-                'scripts/checkpatch.pl', '--strict', '--no-signoff', '--quiet',
-                '--show-types', '--ignore', 'FILE_PATH_CHANGES', mail],
-                series.tree, {'PATH': '/usr/bin:/bin'})
+            yield check(mail.stem, '--ignore', 'FILE_PATH_CHANGES', mail)
+        code = sorted(REPO.glob('testbed/**/*.[ch]'))
+        driver = [path for path in code if path.parent.name == 'kernel']
+        yield check('test driver', '--file', *driver)
+        yield check('test programs', '--ignore', _KERNEL_ONLY, '--file',
+                    *(path for path in code if path not in driver))
 
 
 _WEAKER = {r'smp_[rw]mb\(\);': '',

@@ -70,7 +70,7 @@ class Userland:
         self._compile_python(self.root / 'usr/lib')
 
     def _compile_python(self, directory: Path) -> None:
-        python = (debian.program(_FOREIGN_SUITE, 'python3', 'python3')
+        python = (str(debian.program(_FOREIGN_SUITE, 'python3', 'python3'))
                   if self.foreign else PYTHON)
         # A file with a syntax error reports it when a guest runs it.
         host.run([python, '-I', '-c', 'import compileall, sys; '

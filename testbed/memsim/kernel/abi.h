@@ -8,6 +8,11 @@
 #define MEMSIM_ABI_H
 
 #include <linux/types.h>
+#ifdef __KERNEL__
+#include <linux/build_bug.h>
+#else
+#include <assert.h>
+#endif
 
 #define MEMSIM_MAGIC		0x316d69736d656dULL	/* "memsim1" */
 #define MEMSIM_SHM_SIZE		(64UL << 20)
@@ -96,7 +101,7 @@ struct memsim_regs {
 	struct memsim_page_count virt[MEMSIM_VIRT_SLOTS];
 };
 
-_Static_assert(sizeof(struct memsim_regs) <= MEMSIM_SHM_SIZE, "too large");
+static_assert(sizeof(struct memsim_regs) <= MEMSIM_SHM_SIZE, "too large");
 
 static inline __u64 memsim_total(const struct memsim_cpu *cpu, __u64 kind)
 {

@@ -33,7 +33,7 @@ static noinline void memsim_doorbell(void)
 static void memsim_ring(void)
 {
 	/* Through a pointer, so that the compiler keeps the call. */
-	typeof(&memsim_doorbell) doorbell = (void *)READ_ONCE(memsim_regs->doorbell);
+	typeof(memsim_doorbell) *doorbell = (void *)READ_ONCE(memsim_regs->doorbell);
 
 	lockdep_assert_held(&doorbell_lock);
 	doorbell();

@@ -37,9 +37,9 @@ enum { BOTH, LOADS, STORES, MISSES };
 } while (0)
 
 #define CHECK_NEAR(value, want, percent) do {				\
-	double v = (value), w = (want);					\
+	double v = (value), w = (want), margin = w * (percent) / 100;	\
 									\
-	if (v < w * (1 - (percent) / 100.0) || v > w * (1 + (percent) / 100.0)) { \
+	if (v < w - margin || v > w + margin) {				\
 		printf("# line %d: %s is %.0f, not %.0f\n", __LINE__, #value, v, w); \
 		exit(1);						\
 	}								\
@@ -429,8 +429,8 @@ static void code_mapped_twice(void)
 	attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
 	event = open_event(attr, -1);
 	for (int i = 0; i < 2; i++) {
-		void (*loop)(char *addr, long rounds) =
-			mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0);
+		void *text = mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0);
+		void (*loop)(char *addr, long rounds) = text;
 		unsigned int all = 0, branches = 0;
 		uint64_t at = (uintptr_t)loop;
 
@@ -595,7 +595,8 @@ static void ibs(void)
 
 	put(DEBUGFS "personality", "ibs");
 	put(DEBUGFS "page0", "1");
-	bad = attr = attr_of("ibs_op", 0);
+	attr = attr_of("ibs_op", 0);
+	bad = attr;
 	bad.exclude_kernel = 1;
 	CHECK(refusal(bad, -1, 0) == EINVAL);
 	bad.config2 = 1;

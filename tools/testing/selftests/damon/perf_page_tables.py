@@ -4,7 +4,8 @@
 """check_page_tables keeps the Accessed-bit check on beside the samples."""
 
 from _damon_perf import EVENTS, kdamond
-from _damon_perf_machine import AREA, FAULTS, HOT, MIB, busy_target, sampler
+from _damon_perf_machine import (
+    AREA, HOT, MAJOR_FAULTS, MIB, busy_target, sampler)
 from _damon_perf_test import case, check, check_eq, main
 
 
@@ -15,10 +16,10 @@ def files():
 
 @case
 def check_page_tables_sees_what_samples_miss():
-    """The accesses take no fault, and are too spread out for the TLB."""
+    """The accesses take no major fault, and are too spread out for the TLB."""
     size = 64 * MIB
     target = busy_target(where=(0, size), pages='base', size=size)
-    k = kdamond().start([FAULTS], target, ranges=[(AREA, AREA + size)])
+    k = kdamond().start([MAJOR_FAULTS], target, ranges=[(AREA, AREA + size)])
     k.check_cold(length=size)
     k.set(f'{EVENTS}/check_page_tables', 'Y')
     k.state('commit')
