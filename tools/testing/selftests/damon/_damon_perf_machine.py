@@ -46,6 +46,12 @@ OTHER = (12 * MIB, MIB)
 FAULTS = dict(type=1, config=5, sample_period=1)
 MAJOR_FAULTS = dict(FAULTS, config=6)
 CPU_CLOCK = dict(type=1, config=0, freq=1, sample_freq=500)
+CODE = dict(CPU_CLOCK, address='code')
+CYCLES = dict(CODE, type=0, sample_freq=1000)
+
+# Arm's PMUs give no data addresses.  There, sampler() takes code addresses, and
+# a target that is told to load from a range runs code in it.
+BY_CODE = os.uname().machine == 'aarch64'
 
 
 def parse_list(text):
@@ -150,6 +156,8 @@ def pmu_event(pmu, name=None):
 
 def sampler(kind='loads', pmus=None, **files):
     """Return an event that samples the addresses of 'loads' or 'stores'."""
+    if BY_CODE and kind == 'loads' and files.get('freq', 1):
+        return dict(CYCLES, **files)
     for pmu in pmus or sorted(os.listdir(PMUS)):
         if pmu == 'ibs_op':
             return dict(pmu_event(pmu), **files)
@@ -177,9 +185,7 @@ def has_core_pmu():
 def source(name):
     """Return an event, and the perf_target command that makes it fire."""
     if name == 'code':
-        # Type 0 and config 0 are the core PMU's cycles.
-        return dict(CPU_CLOCK, type=0 if has_core_pmu() else 1,
-                    address='code'), 'execute'
+        return CYCLES if has_core_pmu() else CODE, 'execute'
     return (FAULTS, 'fault') if name == 'faults' else (sampler(), 'access')
 
 
@@ -213,6 +219,8 @@ class Target:
         return int(line)
 
     def do(self, *command):
+        if BY_CODE and command[0] == 'access' and len(command) == 3:
+            command = 'execute', *command[1:]
         os.write(self.commands, ' '.join(map(str, command)).encode() + b'\n')
         return self._answer()
 

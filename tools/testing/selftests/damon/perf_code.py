@@ -5,11 +5,10 @@
 
 from _damon_perf import kdamond, kdamonds
 from _damon_perf_machine import (
-    CPU_CLOCK, HOOK, OTHER, PAGE, Target, busy_target, online_cpus,
+    CODE, HOOK, OTHER, PAGE, Target, busy_target, online_cpus,
     pluggable_cpu, sampler, sampler_stat, set_online, source)
 from _damon_perf_test import Skip, case, cases, check, errno_of, main
 
-CODE = dict(CPU_CLOCK, address='code')
 FUNCTION_ALIGN = 256 << 10
 
 
