@@ -26,21 +26,23 @@ _LISTS = ('damon@lists.linux.dev', 'linux-perf-users@vger.kernel.org')
 
 
 def _sphinx(tree: Path) -> str:
-    """The warnings about DAMON, less links to the pages that were left out."""
+    """Build in a tree that has no other pages; return the warnings."""
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         source = work / 'Documentation'
+        for directory in 'include', 'mm', 'scripts', 'tools':
+            (work / directory).symlink_to(tree / directory)
         for pages in _PAGES:
             shutil.copytree(tree / 'Documentation' / pages, source / pages)
+        for abi in tree.glob('Documentation/ABI/testing/*damon*'):
+            host.write(work / abi.relative_to(tree), abi.read_bytes())
         (work / 'MAINTAINERS').touch()  # an extension insists
         (source / 'index.rst').write_text(_INDEX)
         host.step('Building the documentation', [
             PYTHON, '-m', 'sphinx', '-b', 'html', '-c', tree / 'Documentation',
-            '-w', work / 'warnings', source, work / 'out'], tree,
-            {'srctree': str(tree), 'PYTHONDONTWRITEBYTECODE': '1'})
-        return '\n'.join(
-            line for line in (work / 'warnings').read_text().splitlines()
-            if 'damon' in line.lower())
+            '-w', work / 'warnings', source, work / 'out'], work,
+            {'srctree': name, 'PYTHONDONTWRITEBYTECODE': '1'})
+        return (work / 'warnings').read_text()
 
 
 def run() -> Iterator[Case]:

@@ -78,10 +78,12 @@ def huge_pages_in(target, where):
 
 @case
 def dense_memory_is_collapsed():
-    """Every fourth page is too fine for regions: only the filter can tell."""
+    """With no regions to spare for single pages, only the filter can tell."""
     if '[always]' in read('/sys/kernel/mm/transparent_hugepage/enabled'):
         raise Skip('needs transparent huge pages to be on request only')
     k, target = start('unadvised', 4 * PAGE)
+    k.set('monitoring_attrs/nr_regions/min', 3)
+    k.set('monitoring_attrs/nr_regions/max', 5)
     k.set(f'{SCHEME}/action', 'collapse')
     k.set(f'{SCHEME}/access_pattern/sz/min', HUGE)
     k.set(f'{SCHEME}/access_pattern/age/min', 10)
