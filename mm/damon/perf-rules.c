@@ -88,18 +88,25 @@ static int damon_perf_check_caller(struct damon_perf_event *event, bool physical
 	return 0;
 }
 
+/* For new rates only: perf lowers the limit by itself when interrupts are slow. */
+int damon_perf_check_limit(struct damon_perf_event *event)
+{
+	int limit = READ_ONCE(sysctl_perf_event_sample_rate);
+
+	if (event->attr.freq && event->attr.sample_freq > limit)
+		return damon_perf_fail(event, -EINVAL,
+				       "sample_freq is over kernel.perf_event_max_sample_rate; lower it to %d",
+				       limit);
+	return 0;
+}
+
 static int damon_perf_check_rate(struct damon_perf_event *event)
 {
 	const struct damon_perf_event_attr *attr = &event->attr;
-	int limit = READ_ONCE(sysctl_perf_event_sample_rate);
 
 	if (!damon_perf_rate(attr))
 		return damon_perf_fail(event, -EINVAL, "the rate is zero; set %s, or change freq",
 				       attr->freq ? "sample_freq" : "sample_period");
-	if (attr->freq && attr->sample_freq > limit)
-		return damon_perf_fail(event, -EINVAL,
-				       "sample_freq is over kernel.perf_event_max_sample_rate; lower it to %d",
-				       limit);
 	if (!attr->freq && attr->sample_period > S64_MAX)
 		return damon_perf_fail(event, -EINVAL,
 				       "sample_period is too long; keep it below 2^63");

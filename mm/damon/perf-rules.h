@@ -20,6 +20,7 @@ int damon_perf_fail(struct damon_perf_event *event, int err, const char *fmt, ..
 const char *damon_perf_advice(const struct damon_perf_event_attr *attr, int err);
 int damon_perf_refuse(struct damon_perf_event *event, int err);
 int damon_perf_check_event(struct damon_ctx *ctx, struct damon_perf_event *event);
+int damon_perf_check_limit(struct damon_perf_event *event);
 int damon_perf_check_pmu(struct perf_event *counter, char *name, size_t size);
 bool damon_perf_gives_address(const struct damon_perf_event_attr *attr);
 bool damon_perf_is_steady(const struct damon_perf_event_attr *attr,

@@ -280,7 +280,7 @@ static int damon_perf_event_listen(struct damon_ctx *ctx, const struct damon_ctx
 	/* A commit that changes nothing passes even while the PMU is away. */
 	l = damon_perf_listener_find(ctx, owner, &event->attr, physical);
 	if (!l || damon_perf_rate(&l->attr) != damon_perf_rate(&event->attr)) {
-		err = damon_perf_probe(event, physical, pmu_name);
+		err = damon_perf_check_limit(event) ?: damon_perf_probe(event, physical, pmu_name);
 		if (err)
 			return err;
 	}

@@ -34,7 +34,8 @@ static void expect_verdict(struct kunit *test, const struct damon_perf_event_att
 
 	KUNIT_ASSERT_NOT_NULL(test, event);
 	event->attr = *attr;
-	KUNIT_EXPECT_EQ_MSG(test, damon_perf_check_event(test->priv, event), err, "%s", mend);
+	KUNIT_EXPECT_EQ_MSG(test, damon_perf_check_event(test->priv, event) ?:
+			    damon_perf_check_limit(event), err, "%s", mend);
 	KUNIT_EXPECT_EQ(test, !*event->error, !err);
 	KUNIT_EXPECT_NOT_NULL_MSG(test, strstr(event->error, mend), "%s", event->error);
 	KUNIT_EXPECT_NULL(test, strchr(event->error, '\n'));

@@ -93,6 +93,20 @@ def refused(name):
 
 
 @case
+def lowered_limit_refuses_only_new_rates():
+    """perf lowers it unasked, and damo commits for every snapshot."""
+    event = dict(FAULTS, freq=1, sample_freq=2000)
+    k = kdamond().start([event], busy_target('fault'))
+    if read('/proc/sys/kernel/perf_cpu_time_max_percent') in ('0', '100'):
+        raise Skip('the limit is fixed')
+    override(MAX_RATE, 1000)
+    k.state('commit')
+    k.wait_more()
+    k.set_event(sample_freq=3000)
+    k.check_refused('commit', 'EINVAL', ['perf_event_max_sample_rate'])
+
+
+@case
 def refused_when_too_many():
     events = [dict(FAULTS, config1=i) for i in range(MAX_EVENTS + 1)]
     k = check_refusal(events, 'E2BIG', [str(MAX_EVENTS)], MAX_EVENTS)
