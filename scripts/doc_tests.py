@@ -37,12 +37,15 @@ def _sphinx(tree: Path) -> str:
         for abi in tree.glob('Documentation/ABI/testing/*damon*'):
             host.write(work / abi.relative_to(tree), abi.read_bytes())
         (work / 'MAINTAINERS').touch()  # an extension insists
+        host.write(source / 'filesystems/sysfs.rst', b':orphan:\n')  # linked to
         (source / 'index.rst').write_text(_INDEX)
         host.step('Building the documentation', [
             PYTHON, '-m', 'sphinx', '-b', 'html', '-c', tree / 'Documentation',
-            '-w', work / 'warnings', source, work / 'out'], work,
+            '-w', work / 'warnings', source, work / 'out'], source,
             {'srctree': name, 'PYTHONDONTWRITEBYTECODE': '1'})
-        return (work / 'warnings').read_text()
+        # Graphviz is optional, and these pages have no graph.
+        return re.sub(r'.*dot\(1\) not found.*', '',
+                      (work / 'warnings').read_text())
 
 
 def run() -> Iterator[Case]:

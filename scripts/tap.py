@@ -53,10 +53,9 @@ def parse(name: str, text: str) -> list[Case]:
             if skip and not plans[depth] and not depth:
                 cases.append(Case('all', 'skipped', skip[1]))
             continue
-        title, why = match[4].strip(), skip[1] if skip else ''
+        title = match[4].strip()
         if skip and not title:  # ksft.py puts the name after the directive
             title = skip[1]
-            why = '\n'.join(notes[-1:]).removeprefix(f'# {title}: ')
         inner = [Case(f'{title}/{case.name}', case.status, case.detail)
                  for deeper in sorted({*levels, *plans}) if deeper > depth
                  for case in close(deeper)]
@@ -64,7 +63,8 @@ def parse(name: str, text: str) -> list[Case]:
             if all(case.status != 'failed' for case in inner):
                 inner.append(Case(title, 'failed', '\n'.join(notes[-30:])))
         elif not inner:
-            inner = [Case(title, 'skipped', why) if skip
+            note = ''.join(notes[-1:]).removeprefix(f'# {title}: ')
+            inner = [Case(title, 'skipped', skip[1] or note) if skip
                      else Case(title, 'passed')]
         levels.setdefault(depth, []).extend(inner)
         seen[depth] = seen.get(depth, 0) + 1
