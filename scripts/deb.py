@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Debian packages of the patched kernel and damo, for a real machine."""
 
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -12,7 +13,14 @@ from .series import git
 
 _OPTIONS = ('PERF_EVENTS', 'DAMON', 'DAMON_VADDR', 'DAMON_PADDR', 'DAMON_SYSFS',
             'DAMON_PERF')
+_ARCHES = {'aarch64': 'arm64', 'ppc64le': 'powerpc'}
 _KEYS = ('SYSTEM_TRUSTED_KEYS', 'SYSTEM_REVOCATION_KEYS')
+
+
+def kernel() -> Kernel:
+    machine = os.uname().machine
+    return Kernel('deb', _ARCHES.get(machine, machine), '', (),
+                  tree=sources.PLAIN_LINUX)
 
 
 def _linux(config: Path, out: Path) -> None:
@@ -20,9 +28,7 @@ def _linux(config: Path, out: Path) -> None:
     debian.need('deb')
     tree, commits = sources.plain_linux()
     git(tree, 'checkout', '--quiet', '--force', commits[-1][0])
-    build = Kernel('deb', host.run(['uname', '-m']).decode().strip()
-                   .replace('aarch64', 'arm64').replace('ppc64le', 'powerpc'),
-                   '', (), tree=tree)
+    build = kernel()
     host.write(build.directory / '.config', config.read_bytes())
     # A distribution's configuration names keys that only its builders have.
     host.run(['scripts/config', '--file', build.directory / '.config',

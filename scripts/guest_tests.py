@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import deb, host, kernel, sources, tap, vm
+from . import host, kernel, tap, vm
 from .host import LOGS, REPO, Error
 from .tap import Case
 
@@ -114,23 +114,6 @@ class Boot:
                 yield Case(f'{self.name}/{command}', 'failed',
                            f'did not finish\n{host.tail(output, 30)}')
         yield from _health(self.name, result)
-
-
-def packages() -> Iterator[Case]:
-    """Package a kernel whose configuration lacks DAMON, and boot the package."""
-    with tempfile.TemporaryDirectory() as name:
-        work, release = Path(name), kernel.get('release')
-        with host.cache_lock():
-            sources.linux().sync()
-            release.configure()
-            (work / 'config').write_text(re.sub(
-                r'.*DAMON.*', '', (release.directory / '.config').read_text()))
-            deb.build(work / 'config', work)
-        package, = work.glob('linux-image-*.deb')
-        host.run(['dpkg-deb', '--extract', package, work / 'root'])
-        test = shlex.join([str(REPO / 'testbed/tests/packages.py'), name])
-        yield from Boot('deb', {'PLUGIN': '0'}, [test]).run(
-            *work.glob('root/boot/vmlinuz-*'))
 
 
 def parse_boots(text: str) -> list[Boot]:

@@ -17,6 +17,7 @@ DAMO_VERSION, DAMO_SUITE = '3.4.1', 'forky'
 
 LINUX = Series(REPO, CACHE / 'linux',
                Driver('testbed/memsim/kernel', 'drivers/perf/memsim'))
+PLAIN_LINUX = CACHE / 'linux-plain'
 DAMO = Series(REPO / 'damo', CACHE / 'damo')
 DAMO_STOCK = CACHE / 'damo-stock'
 
@@ -87,7 +88,7 @@ def plain_linux() -> tuple[Path, list[list[str]]]:
 
     They lack the test driver, and checking them out rebuilds no test kernel.
     """
-    series, tree = linux(), CACHE / 'linux-plain'
+    series, tree = linux(), PLAIN_LINUX
     tip = series.store(series.commits(), 'refs/series/plain')
     if not tree.exists():
         host.say(f'Checking out {tree}')

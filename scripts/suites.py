@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from textwrap import indent
 
-from . import compile_tests, doc_tests, guest_tests, host_tests, kernel
+from . import (compile_tests, doc_tests, guest_tests, host_tests, kernel,
+               package_tests)
 from .host import Error
 from .tap import Case
 
@@ -42,7 +43,7 @@ def usual(arch: str = 'x86_64') -> Suites:
 
 
 def long() -> Suites:
-    return {**_boots('x86_64', True), 'deb': guest_tests.packages}
+    return {**_boots('x86_64', True), 'deb': package_tests.run}
 
 
 def choose(suites: Suites, patterns: str) -> Suites:

@@ -203,6 +203,23 @@ def refused_tune(work):
     assert settings() == before and state() == 'on'
 
 
+def density_filter(work):
+    """A stat scheme, filtered as the documented collapse scheme is."""
+    def tried(low, high):
+        damo(f'tune --sample 20ms --aggr 400ms {work.target} --damos_action stat '
+             '--damos_access_rate 5% max '
+             f'--damos_filter reject none hugepage_density {low} {high}')
+        (KDAMONDS / '0/state').write_text('update_schemes_tried_bytes')
+        return int(read(CONTEXT / 'schemes/0/tried_regions/total_bytes'))
+
+    with work:
+        wait_for('dense memory', lambda: tried('50%', 'max') >= 2 << 20)
+        wait_for('no sparse memory', lambda: not tried('0.01%', '10%'))
+        wait_for('a density', lambda: re.search(
+            r'"hugepage_density_bp": ([5-9]\d{3}|10000)\b',
+            damo('report access --json').stdout))
+
+
 def refused_start(work):
     out = damo(f'start --perf_event cycles {work.target}', ok=False).stdout
     reason = read(PERF / '0/error')
@@ -306,8 +323,9 @@ def perf_check_fails(work):
 
 # Each goes on from the state that the one before it leaves.
 CASES = [start_auto, report_damon, report_access, tune, refused_tune,
-         stock_damo_records, refused_start, plain_start_inherits_nothing,
-         record_and_heatmap, kernel_without_perf_events]
+         density_filter, stock_damo_records, refused_start,
+         plain_start_inherits_nothing, record_and_heatmap,
+         kernel_without_perf_events]
 
 
 def main():
