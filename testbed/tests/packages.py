@@ -5,6 +5,7 @@
 import glob
 import json
 import os
+import re
 import sys
 
 sys.path.insert(0, os.environ['DAMON_SELFTESTS'])
@@ -33,8 +34,8 @@ def packages_install():
 
 
 def regions():
-    report = json.loads(must('/usr/bin/damo', 'report', 'access', '--json',
-                             '--raw_number'))
+    text = must('/usr/bin/damo', 'report', 'access', '--json')
+    report = json.loads(re.sub(r'(?<=\d),(?=\d)', '', text))
     return Regions((int(r['start']), int(r['end']),
                     int(r['nr_accesses']['samples']), 0)
                    for r in report[0]['snapshots'][0]['regions'])
