@@ -20,6 +20,7 @@ from _damon_perf_test import (
     override, read, wait_for, write)
 
 SOURCES = ('faults', 'sampler')
+NO_ORDER = 99  # larger than any allocation
 
 
 def allow_failures():
@@ -47,18 +48,27 @@ def write_failing(nth, path, value):
 
 
 def each_failure(path, value):
-    """Write with each allocation failing in turn, and yield the errno."""
-    refused = 0
-    for nth in itertools.count(1):
-        injected, error = write_failing(nth, path, value)
-        check(error is None or injected and error == 'ENOMEM',
-              f'{error} with allocation {nth} failing')
-        refused += bool(error)
-        yield error
-        if not injected:
-            break
-    note(f'{nth - 1} faults injected, {refused} writes refused')
-    check(refused > 1, 'the faults did not get through')
+    """Write with each allocation failing in turn, and yield the errno.
+
+    A slab's refill shifts the count of allocations, so that one can be passed
+    over.  Hence two rounds in which pages do not count, before one with them.
+    """
+    min_order = f'{mount_point("debugfs")}/fail_page_alloc/min-order'
+    faults = refused = 0
+    for order in NO_ORDER, NO_ORDER, 0:
+        if os.path.exists(min_order):
+            write(min_order, order)
+        for nth in itertools.count(1):
+            injected, error = write_failing(nth, path, value)
+            check(error is None or injected and error == 'ENOMEM',
+                  f'{error} with allocation {nth} failing')
+            refused += bool(error)
+            yield error
+            if not injected:
+                break
+            faults += 1
+    note(f'{faults} faults injected, {refused} writes refused')
+    check(refused > 3, 'the faults did not get through')
 
 
 @case
