@@ -218,6 +218,7 @@ def density_filter(work):
         wait_for('a density', lambda: re.search(
             r'"hugepage_density_bp": ([5-9]\d{3}|10000)\b',
             damo('report access --json').stdout))
+    damo(f'tune --sample 50ms --aggr 1s {work.target}')
 
 
 def refused_start(work):
