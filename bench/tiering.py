@@ -156,8 +156,7 @@ and the sampler's interrupts included, over the whole run / its last {QUIET_S} s
 The page-table check runs the same schemes, but promotes at any age. Its intervals
 and thresholds come from this workload's known rates, and were not searched further:
 {checks}.
-NUMA balancing is `numa_balancing=2` with its defaults, on tiers from an HMAT.
-A source that has no row in a table has not been measured there.""",
+NUMA balancing is `numa_balancing=2` with its defaults, on tiers from an HMAT.""",
         '### Promotion only',
         f"""{first} s, with a fast node of {fast}iB. The target is 95% of the hot bytes on
 the fast node, and cold bytes of at most 10% of the hot set moved.""",

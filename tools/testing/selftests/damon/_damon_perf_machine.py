@@ -157,7 +157,7 @@ def pmu_event(pmu, name=None):
 def sampler(kind='loads', pmus=None, **files):
     """Return an event that samples the addresses of 'loads' or 'stores'."""
     if BY_CODE and kind == 'loads' and files.get('freq', 1):
-        return dict(CYCLES, **files)
+        return {**CYCLES, 'exclude_kernel': 1, **files}
     for pmu in pmus or sorted(os.listdir(PMUS)):
         if pmu == 'ibs_op':
             return dict(pmu_event(pmu), **files)

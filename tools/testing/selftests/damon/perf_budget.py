@@ -3,6 +3,8 @@
 
 """The overhead budget slows the rate down, and lets it go again."""
 
+import time
+
 from _damon_perf import EVENTS, kdamond, kdamonds
 from _damon_perf_machine import AREA, FAULTS, HOT, MIB, busy_target, sampler
 from _damon_perf_test import case, cases, check, check_eq, main, note, wait_for
@@ -18,7 +20,11 @@ def files():
 
 
 def wait_rate(k, what, good):
-    return wait_for(what, lambda: k.stats() and k.stat('rate'), good)
+    def rate():
+        time.sleep(0.2)  # the test's own work is sampled too
+        k.stats()
+        return k.stat('rate')
+    return wait_for(what, rate, good)
 
 
 @cases('frequency', 'period')
