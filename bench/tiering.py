@@ -41,8 +41,8 @@ def documented(scenario: str, ops: str) -> str:
 def with_page_tables(command: str, pages: str) -> str:
     intervals, hot, cold = CHECK_SETTINGS[pages]
     command = re.sub(r' --perf_event \S+', '', command)
-    # Its noise keeps resetting the age of hot regions.
-    command = re.sub(r'rate \d+% max --damos_age \w+', f'rate {hot}% max --damos_age 0s', command)
+    # Its noise keeps resetting the age of hot regions.  For 100%, see tiering.md.
+    command = re.sub(r'rate \d+% max --damos_age \w+', f'rate {hot}% 100% --damos_age 0s', command)
     command = re.sub(r'rate 0% \d+%', f'rate 0% {cold}%', command)
     return command + f' --monitoring_intervals {intervals}' * max(
         command.count('--damon_ctx'), 1)
@@ -55,7 +55,7 @@ def cases_of(scenario: str) -> list[dict[str, Any]]:
         command = documented(scenario, ops) if ops else ''
         pattern: dict[str, Any] = {**PATTERN, 'align': '2M' if pages == 'thp' else '4K'}
         cases.append({
-            'method': method, 'ops': ops, 'pages': pages,
+            'method': method, 'ops': ops, 'pages': pages, 'flush_tlb': method == CHECK,
             'command': with_page_tables(command, pages) if method == CHECK else command,
             'pattern': pattern, 'seconds': SCENARIOS[scenario][1]})
     return cases
@@ -153,7 +153,8 @@ Both nodes are equally fast in QEMU, so this shows placement and no speed-up.
 Time is counted in instructions, on one CPU. "Settled" is the second from which
 95% of the hot bytes stayed on the fast node. CPU is all kernel time, migration
 and the sampler's interrupts included, over the whole run / its last {QUIET_S} s.
-The page-table check runs the same schemes, but promotes at any age. Its intervals
+The page-table check runs the same schemes, but promotes at any age, and its CPU
+includes the [TLB flushes](#method). Its intervals
 and thresholds come from this workload's known rates, and were not searched further:
 {checks}.
 NUMA balancing is `numa_balancing=2` with its defaults, on tiers from an HMAT.""",

@@ -17,6 +17,7 @@ from typing import Any
 
 from .damon import KDAMONDS, read, write
 from .hotset import Hotset
+from .trials import wait
 
 FAST, SLOW = 0, 1
 PAGE = 4096
@@ -66,11 +67,12 @@ def counters() -> dict[str, float]:
             'migrated': figures('/proc/vmstat')['pgmigrate_success'] * PAGE}
 
 
-def watch(pid: int, hot: list[list[int]], seconds: int) -> list[Any]:
+def watch(pid: int, hot: list[list[int]], seconds: int,
+          flush_tlb: bool) -> list[Any]:
     first = counters()
     rows = []
     for second in range(1, seconds + 1):
-        time.sleep(max(0, first['time'] + second - time.monotonic()))
+        wait(first['time'] + second - time.monotonic(), flush_tlb)
         row: dict[str, float] = {
             name: round(value - first[name], 3)
             for name, value in counters().items()}
@@ -106,7 +108,7 @@ def run_case(case: dict[str, Any], path: str) -> dict[str, Any]:
     set_numa_balancing(not case['command'], len(case['seconds']) > 1)
     for phase, seconds in enumerate(case['seconds']):
         truth = hotset.set(move=1) if phase else hotset.set(paused=0)
-        rows = watch(hotset.pid, truth['hot'], seconds)
+        rows = watch(hotset.pid, truth['hot'], seconds, case['flush_tlb'])
         result['phases'].append(rows)
     set_numa_balancing(False, False)
     for index in range(int(read(f'{KDAMONDS}/nr_kdamonds'))):
