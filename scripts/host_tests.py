@@ -108,8 +108,10 @@ def checkpatch() -> Iterator[Case]:
             # DAMON's entries in MAINTAINERS cover whole directories.
             yield check(mail.stem, '--ignore', 'FILE_PATH_CHANGES', mail)
         code = sorted(REPO.glob('testbed/**/*.[ch]'))
-        driver = [path for path in code if path.parent.name == 'kernel']
-        yield check('test driver', '--file', *driver)
+        driver = [path for path in code  # the plugin shares abi.h
+                  if path.parent.name == 'kernel' and path.name != 'abi.h']
+        # <linux/nmi.h> does not bring in x86's NMI handlers.
+        yield check('test driver', '--ignore', 'INCLUDE_LINUX', '--file', *driver)
         yield check('test programs', '--ignore', _KERNEL_ONLY, '--file',
                     *(path for path in code if path not in driver))
 

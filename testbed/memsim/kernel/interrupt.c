@@ -2,7 +2,6 @@
 /* Delivers latched samples to perf. */
 
 #include <linux/irq_work.h>
-#include <linux/nmi.h>
 #include <linux/sched/clock.h>
 #include <asm/irq_regs.h>
 #include <asm/nmi.h>

@@ -45,6 +45,7 @@
 
 #define AREA		((char *)0x40000000UL)
 #define FUNCTION_ALIGN	(256 << 10)
+#define SPIN_SIZE	256	/* at most */
 #define MAX_COUNTERS	64
 
 static unsigned long size, page_size, stride = 1, tag;
@@ -90,8 +91,8 @@ static void access_ranges(const unsigned long *arg)
 	seed = x;
 }
 
-/* In a section of its own, so that its size is known and it can be copied. */
-[[gnu::section("spin"), gnu::used]] static void spin_a_while(void)
+/* Refers to nothing outside itself, so that copies of it run. */
+[[gnu::aligned(SPIN_SIZE)]] static void spin(void)
 {
 	int i;
 
@@ -101,14 +102,13 @@ static void access_ranges(const unsigned long *arg)
 
 static void execute(char *start, unsigned long len)
 {
-	extern char __start_spin[], __stop_spin[];
 	char *page;
 
 	/* All of it, so that no huge page is split. */
 	if (mprotect(AREA, size, PROT_READ | PROT_WRITE | PROT_EXEC))
 		err(1, "mprotect");
 	for (page = start; page < start + len; page += page_size)
-		memcpy(page, __start_spin, __stop_spin - __start_spin);
+		memcpy(page, spin, SPIN_SIZE);
 	__builtin___clear_cache(start, start + len);
 	for (answer(0); !command_waits();) {
 		for (page = start; page < start + len; page += page_size)
