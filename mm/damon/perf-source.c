@@ -23,8 +23,8 @@ static bool damon_perf_same_event(const struct damon_perf_event_attr *a,
 				  const struct damon_perf_event_attr *b)
 {
 	/* Branch records may not exist on all the CPUs that the other has. */
-	if ((a->address == DAMON_PERF_ADDRESS_BRANCH) !=
-	    (b->address == DAMON_PERF_ADDRESS_BRANCH))
+	if (a->address != b->address &&
+	    (a->address == DAMON_PERF_ADDRESS_BRANCH || b->address == DAMON_PERF_ADDRESS_BRANCH))
 		return false;
 	return a->type == b->type && a->config == b->config &&
 	       a->config1 == b->config1 && a->config2 == b->config2 &&
