@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Debian packages of the patched kernel and damo, for a real machine."""
 
+import getpass
 import os
 import shutil
 import tempfile
@@ -54,6 +55,7 @@ def _damo(out: Path) -> None:
     series = sources.damo()
     series.sync()
     version = series.git('log', '-1', '--format=%s', 'base').split()[1]
+    user = getpass.getuser()
     with tempfile.TemporaryDirectory() as name:
         root = Path(name, 'damo')
         for module in series.tree.glob('src/*.py'):
@@ -63,7 +65,7 @@ def _damo(out: Path) -> None:
                    b'from damo.damo import main\nsys.exit(main())\n', True)
         host.write(root / 'DEBIAN/control', (
             f'Package: damo\nVersion: {version}+perf\nArchitecture: all\n'
-            'Maintainer: DAMON perf samples <damon@lists.linux.dev>\n'
+            f'Maintainer: {user} <{user}@{os.uname().nodename}>\n'
             'Depends: python3\n'
             'Recommends: python3-yaml\n'
             'Description: DAMON user-space tool, with perf event sampling\n'
@@ -80,6 +82,9 @@ def build(config: Path, out: Path) -> list[Path]:
         raise Error(f'{config} does not exist: name a kernel configuration '
                     'with CONFIG=file')
     out.mkdir(parents=True, exist_ok=True)
+    # Each build has a new version, and apt takes only one of a package.
+    for old in out.glob('*.deb'):
+        old.unlink()
     with host.cache_lock():
         _damo(out)
         _linux(config, out)
