@@ -5,6 +5,7 @@ import getpass
 import os
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 from . import debian, host, sources
@@ -24,6 +25,11 @@ def kernel() -> Kernel:
                   tree=sources.PLAIN_LINUX)
 
 
+def _revision() -> str:
+    """Rises from build to build, so that apt installs the later package."""
+    return time.strftime('%Y%m%d%H%M%S', time.gmtime())
+
+
 def _linux(config: Path, out: Path) -> None:
     """The series alone, without memsim, on the user's configuration."""
     debian.need('deb')
@@ -41,7 +47,10 @@ def _linux(config: Path, out: Path) -> None:
     for option in _OPTIONS:
         if not build.has(option):
             raise Error(f'{config} rules out CONFIG_{option}')
+    for old in tree.glob('*.deb'):
+        old.unlink()
     build.make('Packaging', 'LOCALVERSION=-damon-perf', 'bindeb-pkg',
+               f'KDEB_PKGVERSION={sources.linux_version(tree)}-{_revision()}',
                'DEB_BUILD_PROFILES=pkg.linux-upstream.nokerneldbg')
     for package in tree.glob('*.deb'):
         # The series leaves the user-space headers as they are.
@@ -64,7 +73,8 @@ def _damo(out: Path) -> None:
         host.write(root / 'usr/bin/damo', b'#!/usr/bin/python3\nimport sys\n'
                    b'from damo.damo import main\nsys.exit(main())\n', True)
         host.write(root / 'DEBIAN/control', (
-            f'Package: damo\nVersion: {version}+perf\nArchitecture: all\n'
+            f'Package: damo\nVersion: {version}+perf{_revision()}\n'
+            'Architecture: all\n'
             f'Maintainer: {user} <{user}@{os.uname().nodename}>\n'
             'Depends: python3\n'
             'Recommends: python3-yaml\n'

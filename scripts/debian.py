@@ -21,8 +21,8 @@ PACKAGES = {
     'damo': 'file python3-yaml',
     'arm64': 'gcc-aarch64-linux-gnu libc6-dev-arm64-cross',
     'bench': 'redis-server redis-tools sqlite3',
-    'deb': ('build-essential cpio debhelper dwarves kmod libdw-dev libssl-dev '
-            'lz4 rsync zstd'),
+    'deb': ('build-essential cpio debhelper dwarves gawk kmod libdw-dev '
+            'libssl-dev lz4 rsync zstd'),
     'fetch': 'debian-archive-keyring python-apt-common',
 }
 _KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg'
