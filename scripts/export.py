@@ -34,7 +34,7 @@ def write(series: Series, out: Path, sender: str,
     for commit in commits if signoff else []:
         commit.message += f'Signed-off-by: {sender}\n'
     series.store(commits, 'refs/heads/mail', sender)
-    cover = series.root / 'patches/cover-letter.txt'
+    cover = series.root / 'patches/cover.txt'
     name, email = re.split(' ?[<>]', sender)[:2]
     description = (cover.read_text().removeprefix('Subject: ')
                    if cover.exists() else '')
@@ -67,7 +67,7 @@ def apply(tree: Path) -> int:
         work.mkdir()
         patches.write(work, patches.read(tree, (
             path for patch in patches.load(REPO)
-            for path in patch.adds + patch.edits)))
+            for path in [*patch.adds, *patch.diffs])))
         make_base(work, 'base')
         series = Series(REPO, work)
         try:

@@ -4,7 +4,8 @@
 A patch file holds "Subject: ...", a blank line, the body, "---", an
 "Adds: <path>" line for each real file that the commit adds, and a diff of
 all else.  A real file shows its final form; its earlier forms come from
-reversing the hunks that later patches hold for it.
+reversing the hunks that later patches hold for it.  Those hunks have no
+context and are found by their text, so that the lines around them are free.
 """
 
 import re
@@ -30,31 +31,23 @@ Files = dict[str, File | None]  # by relative path; None: does not exist
 class Commit:
     message: str
     files: Files  # what it changes, as it leaves them
-
-    @property
-    def subject(self) -> str:
-        return self.message.partition('\n')[0]
+    posting: str = ''
 
 
 @dataclass
 class Patch:
-    name: str
+    name: str  # below patches/
     message: str
     adds: list[str]
-    diff: str
+    diffs: dict[str, str]  # by path
 
     @property
-    def subject(self) -> str:
-        return self.message.partition('\n')[0]
-
-    @property
-    def edits(self) -> list[str]:
-        return sorted(set(re.findall(r'^(?:--- a|\+\+\+ b|diff --git a)/(\S+)',
-                                     self.diff, re.M)))
+    def posting(self) -> str:
+        return self.name.rpartition('/')[0]
 
     def text(self) -> str:
         adds = ''.join(f'Adds: {path}\n' for path in self.adds)
-        return f'Subject: {self.message}---\n{adds}{self.diff}'
+        return f'Subject: {self.message}---\n{adds}' + ''.join(self.diffs.values())
 
 
 def parse(name: str, text: str) -> Patch:
@@ -64,29 +57,28 @@ def parse(name: str, text: str) -> Patch:
         raise Error(f'patches/{name}: expected "Subject: ...", a blank line, '
                     'the body, and a line "---"')
     adds = [line[6:].strip() for line in match[2].splitlines()]
-    patch = Patch(name, match[1].rstrip() + '\n', adds, match[3].lstrip('\n'))
-    if re.search('^Adds: ', patch.diff, re.M) or (patch.diff
-                                                  and not patch.edits):
-        raise Error(f'patches/{name}: after "---" come the "Adds:" lines, '
-                    'then a diff with a/ and b/ paths, and nothing else')
-    for path in patch.adds + patch.edits:
+    stray, *diffs = re.split(r'(?m)^(?=diff --git a/\S)', match[3])
+    patch = Patch(name, match[1].rstrip() + '\n', adds,
+                  {diff.split()[2][2:]: diff for diff in diffs})
+    if stray.strip() or '\nAdds: ' in match[3] or len(patch.diffs) < len(diffs):
+        raise Error(f'patches/{name}: after "---" come the "Adds:" lines, then '
+                    'one "diff --git" for each file, and nothing else')
+    for path in [*adds, *patch.diffs]:
         if path.startswith('/') or '..' in path.split('/'):
             raise Error(f'patches/{name}: {path} is outside the tree')
     return patch
 
 
+def order(name: str) -> str:
+    """A sort key that puts 10 after 9."""
+    return re.sub(r'\d+', lambda number: number[0].zfill(9), name)
+
+
 def load(root: Path) -> list[Patch]:
-    """The patches that root/patches/series lists."""
-    series = root / 'patches/series'
-    lines = series.read_text().splitlines() if series.exists() else []
-    patches = []
-    for name in filter(None, (x.partition('#')[0].strip() for x in lines)):
-        name = name.removesuffix('.patch') + '.patch'
-        path = series.with_name(name)
-        if not path.is_file():
-            raise Error(f'{series} lists {name}, which does not exist')
-        patches.append(parse(name, path.read_text()))
-    return patches
+    top = root / 'patches'
+    names = (str(path.relative_to(top)) for path in top.rglob('[!.]*.patch'))
+    return [parse(name, (top / name).read_text())
+            for name in sorted(names, key=order)]
 
 
 def read(root: Path, paths: Iterable[str]) -> Files:
@@ -106,19 +98,66 @@ def write(root: Path, files: Files) -> list[str]:
     return changed
 
 
-def _apply(patch: Patch, paths: list[str], work: Path, *flags: str) -> None:
-    if not paths:
-        return
-    try:
-        host.run(['git', 'apply', '--recount', '-C1', '--whitespace=nowarn',
-                  *flags, *(f'--include={path}' for path in paths)],
-                 work, patch.diff.encode(),
-                 {'GIT_CEILING_DIRECTORIES': str(work.parent)})
-    except Error as error:
-        what = ('cannot be taken back out of the real file, which must hold '
-                'its hunks' if flags else 'does not apply')
-        reason = str(error).partition('\n')[2]
-        raise Error(f'patches/{patch.name} {what}:\n{reason}') from None
+def _lines(text: str) -> list[str]:
+    return re.findall(r'.*\n|.+', text)
+
+
+def _side(hunk: str, sign: str) -> list[str]:
+    """A hunk's lines before it ("-") or after it ("+")."""
+    return [text + '\n' * (not unended) for text, unended in
+            re.findall(rf'(?m)^[ {sign}](.*)\n(\\)?', hunk)]
+
+
+def _places(lines: list[str], wanted: list[str]) -> list[int]:
+    return [i for i in range(len(lines) + 1)
+            if lines[i:i + len(wanted)] == wanted] if wanted else [0]
+
+
+_HUNK = re.compile(r'^(@@ \S+ \+(\d+)\S* @@)(?: (\d+) of (\d+)$)?.*\n'
+                   r'((?:[-+ \\].*\n)*)', re.M)
+
+
+def anchor(diff: str, file: File | None) -> str:
+    """Make each hunk of a "git diff -U0" that leads to file easy to find."""
+    lines = _lines(file.data.decode(errors='replace') if file else '')
+
+    def mark(hunk: re.Match[str]) -> str:
+        head, body, at = hunk[1], hunk[5], max(int(hunk[2]) - 1, 0)
+        if not _side(body, '+') and int(hunk[2]):
+            # A removal has no text of its own to be found by.
+            start = int(re.split('[-, ]', head)[2]) - 1
+            body = f' {lines[at]}{body}'
+            head = f'@@ -{start},{len(_side(body, "-"))} +{at + 1} @@'
+        places = _places(lines, _side(body, '+'))
+        which = f' {places.index(at) + 1} of {len(places)}'
+        return f'{head}{which * (len(places) > 1)}\n{body}'
+
+    return _HUNK.sub(mark, diff)
+
+
+def _take_out(patch: Patch, path: str, file: File) -> File:
+    """A real file as it was before the patch."""
+    lines, found = _lines(file.data.decode(errors='surrogateescape')), []
+    for head, line, nth, total, body in _HUNK.findall(patch.diffs[path]):
+        where, new = f'patches/{patch.name}, hunk "{head}"', _side(body, '+')
+        places = _places(lines, new)
+        if not places:
+            raise Error(f'{path} no longer holds these lines of {where}:\n'
+                        f'{"".join(new)}Make the same edit in that hunk.')
+        at = min(places, key=lambda place: abs(place + 1 - int(line)))
+        if total == str(len(places)) and 0 < int(nth) <= len(places):
+            at = places[int(nth) - 1]
+        elif len(places) > 1:
+            host.say(f'warning: {path} holds the lines of {where} more than '
+                     f'once.  If line {at + 1} is the one, end that header with '
+                     f'"{places.index(at) + 1} of {len(places)}".')
+        found.append((at, at + len(new), _side(body, '-')))
+    limit = len(lines)
+    for start, end, old in sorted(found, reverse=True):
+        if end > limit:
+            raise Error(f'patches/{patch.name}: two hunks claim line {end} of {path}')
+        lines[start:end], limit = old, start
+    return File(''.join(lines).encode(errors='surrogateescape'), file.executable)
 
 
 def expand(root: Path, base: Callable[[list[str]], Files]) -> list[Commit]:
@@ -133,22 +172,29 @@ def expand(root: Path, base: Callable[[list[str]], Files]) -> list[Commit]:
                 raise Error(f'patches/{patch.name} adds {root / path}, '
                             'which does not exist')
             added.append(path)
-    edited = sorted({p for patch in patches for p in patch.edits} - {*added})
     for path, file in base(added).items():
         if file:
             raise Error(f'{path} is in the base: patch it, do not add it')
 
-    commits = [Commit(patch.message, {}) for patch in patches]
+    commits = [Commit(patch.message, {}, patch.posting) for patch in patches]
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        write(work, read(root, added) | base(edited))
+        write(work, base([path for patch in patches for path in patch.diffs]))
         for patch, commit in zip(patches, commits):
-            paths = [p for p in patch.edits if p not in added]
-            _apply(patch, paths, work)
-            commit.files |= read(work, paths)
-        for patch, commit in zip(patches[::-1], commits[::-1]):
-            paths = [p for p in patch.edits if p in added]
-            commit.files |= read(work, paths + patch.adds)
-            write(work, dict.fromkeys(patch.adds))
-            _apply(patch, paths, work, '--reverse')
+            diffs = {p: diff for p, diff in patch.diffs.items() if p not in added}
+            try:
+                host.run(['git', 'apply', '--recount', '-C1', '--allow-empty',
+                          '--whitespace=nowarn'], work,
+                         ''.join(diffs.values()).encode(),
+                         {'GIT_CEILING_DIRECTORIES': str(work.parent)})
+            except Error as error:
+                raise Error(f'patches/{patch.name} does not apply: {error}') from None
+            commit.files |= read(work, diffs)
+    real = read(root, added)
+    for patch, commit in zip(patches[::-1], commits[::-1]):
+        commit.files |= {path: real.pop(path) for path in patch.adds}
+        for path in filter(added.__contains__, patch.diffs):
+            if not (file := real.get(path)):
+                raise Error(f'patches/{patch.name} edits {path} before it is added')
+            commit.files[path], real[path] = file, _take_out(patch, path, file)
     return commits

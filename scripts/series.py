@@ -5,6 +5,7 @@ The tag "base" is the unpatched source.  APPLIED is what the repository last
 described, so whatever differs from it in the tree is the user's unsaved work.
 """
 
+import difflib
 import io
 import os
 import re
@@ -175,36 +176,34 @@ class Series:
                 if file == before[path]:
                     os.utime(self.tree / path, ns=(times[path], times[path]))
 
-    def _render(self, tip: str, names: dict[str, str]) -> Files:
-        """The repository's files for base..tip; names maps subjects."""
+    def _render(self, tip: str) -> Files:
+        """The repository's files for base..tip."""
         files: Files = {}
-        order: list[str] = []
+        made: list[Patch] = []
         for commit in self.git('rev-list', '--reverse', f'base..{tip}').split():
-            message = self.git('log', '-1', '--format=%B', commit).rstrip()
-            subject = message.partition('\n')[0]
+            message = self.git('log', '-1', '--format=%B', commit).rstrip() + '\n'
             diff = ('diff', '--no-renames', f'{commit}^', commit)
             new = self.read(tip, self.git(
                 *diff, '--name-only', '--diff-filter=A').splitlines())
-            if self.driver and subject == TEST_ONLY:
+            if self.driver and message.startswith(TEST_ONLY):
                 files |= {p.replace(self.driver.target, self.driver.source): f
                           for p, f in new.items()}
                 continue
-            if re.search('^---$', message, re.M):
-                raise Error(f'"{subject}": a message cannot hold a "---" line')
-            adds = [path for path, file in new.items() if file]
-            text = self.git(*diff, '--', '.', *(f':!{path}' for path in adds))
-            name = names.get(subject) or re.sub(
-                r'\W+', '-', subject.lower())[:60].strip('-') + '.patch'
-            if name in order:
-                raise Error(f'two commits would be saved as {name}: reword one')
-            order.append(name)
-            patch = Patch(name, message + '\n', adds,
-                          re.sub(r'(?m)^index .*\n', '', text))
-            files |= {path: new[path] for path in adds}
-            files[f'patches/{name}'] = File(patch.text().encode())
-        files['patches/series'] = File(''.join(f'{name}\n'
-                                               for name in order).encode())
-        return files
+            if '\n---\n' in message:
+                raise Error(f'commit {commit:.12}: a message cannot hold a "---" line')
+            adds = {path: file for path, file in new.items() if file}
+            diffs = {}
+            for path in self.git(*diff, '--name-only').splitlines():
+                if path in files:
+                    diffs[path] = patches.anchor(self.git(*diff, '-U0', '--', path),
+                                                 self.read(commit, [path])[path])
+                elif path not in adds:
+                    diffs[path] = self.git(*diff, '--', path)
+            files |= adds
+            made.append(Patch('', message, list(adds), diffs))
+        _name(made, patches.load(self.root))
+        return files | {f'patches/{patch.name}': File(
+            re.sub(r'(?m)^index \w+\.\..*\n', '', patch.text()).encode()) for patch in made}
 
     def save(self) -> list[str]:
         """Save the tree's commits; return the repository's changed files."""
@@ -216,9 +215,7 @@ class Series:
         self._squash()
         if self.resolve('HEAD') == self.resolve(APPLIED):
             return []
-        names = {p.subject: p.name for p in patches.load(self.root)}
-        old, ours, theirs = (self._render(tip, names) for tip in
-                             (APPLIED, 'HEAD', self._describe()))
+        old, ours, theirs = map(self._render, (APPLIED, 'HEAD', self._describe()))
         # A new file must not replace one that is no part of the series.
         present = patches.read(self.root, ours) | theirs
         updates = {
@@ -229,7 +226,7 @@ class Series:
         changed = patches.write(self.root, updates)
         try:
             tip = self._describe()
-            if old == theirs and self._render(tip, names) != ours:
+            if old == theirs and self._render(tip) != ours:
                 # A hunk whose line numbers were left stale went astray.
                 backup = patches.read(self.root, ours) | backup
                 changed += patches.write(self.root, ours)
@@ -241,11 +238,40 @@ class Series:
         return changed
 
 
+def _name(made: list[Patch], stored: list[Patch]) -> None:
+    """Name new patches so that they sort, with the stored names where they fit."""
+    old, new = ([p.message.partition('\n')[0] for p in x] for x in (stored, made))
+    known = dict(zip(old, (patch.name for patch in stored)))
+    # Those that kept their place, reworded or not.
+    kept = {j + n: stored[i + n].name for _, i, i_end, j, j_end in
+            difflib.SequenceMatcher(None, old, new, False).get_opcodes()
+            if i_end - i == j_end - j for n in range(i_end - i)
+            if new[j + n] == old[i + n] or new[j + n] not in old}
+    last = os.path.join(stored[0].posting if stored else '', '00-')
+    for i, patch in enumerate(made):
+        following = re.sub(r'(\d*)[^/]+$', lambda m: f'{int(m[1] or 0) + 1:02}-', last, count=1)
+        if asked := re.search(r'(?m)^Patch-file: *(.*)\n', patch.message):
+            patch.message = patch.message.replace(asked[0], '').rstrip() + '\n'
+            patch.name = asked[1].removesuffix('.patch') + '.patch'
+            if (not re.fullmatch(r'(\d+-[-\w]+/)?\d+-[-\w]+\.patch', patch.name)
+                    or i and patches.order(patch.name) <= patches.order(last)):
+                raise Error(f'{asked[0].strip()}: expected a name like '
+                            f'2-posting/01-short that sorts after {last}')
+        elif i in kept and patches.order(kept[i]) > patches.order(following):
+            patch.name = kept[i]
+        else:
+            words = re.findall(r'\w+', new[i].rpartition(': ')[2].lower())
+            short = re.sub(r'^(.*/)?\d*-?', '', kept.get(i) or known.get(new[i])
+                           or '-'.join(words[:4]) + '.patch')
+            patch.name = following + short
+        last = patch.name
+
+
 def _gist(file: File | None) -> File | None:
     """Leave out a patch's line numbers: alone, they are not worth a change."""
     if not file or not file.data.startswith(b'Subject: '):
         return file
-    return File(re.sub(rb'(?m)^@@ .*', b'@@', file.data))
+    return File(re.sub(rb'(?m)^@@ .*?( \d+ of \d+)?$', rb'@@\1', file.data))
 
 
 def _merge(path: str, old: File | None, ours: File | None,

@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """The series tool, on a tiny tree and with the real git."""
 
+import contextlib
+import io
+import random
+import shutil
 import tempfile
 import unittest
 from pathlib import Path
@@ -15,6 +19,7 @@ BASE = {'core.c': CORE, 'other.c': 'other\n', 'mm/damon/x': '',
         'drivers/Kconfig': '', 'drivers/Makefile': '',
         'Makefile': 'VERSION = 7\nPATCHLEVEL = 3\nSUBLEVEL = 0\n'}
 RING = 'a\nb\nc\nd\ne\nlater\nf\ng\nh\ni\nj\n'
+ONE, TWO = 'patches/9-ring/01-first.patch', 'patches/10-more/01-second.patch'
 # Both patches have wrong line numbers and counts, as hand-written ones do.
 FIRST = '''Subject: add the ring
 
@@ -40,14 +45,11 @@ Why not.
 
 Assisted-by: LLM
 ---
+diff --git a/ring.c b/ring.c
 --- a/ring.c
 +++ b/ring.c
-@@ -9,9 +9,9 @@
- d
- e
+@@ -8,0 +9 @@
 +later
- f
- g
 '''
 
 
@@ -78,15 +80,16 @@ class Fixture(unittest.TestCase):
         self.repo, self.tree = self.work / 'repo', self.work / 'tree'
         put(self.tree, BASE)
         make_base(self.tree, 'base')
-        put(self.repo, {'patches/series': 'first.patch\nsecond.patch\n',
-                        'patches/first.patch': FIRST, 'patches/second.patch': SECOND,
-                        'ring.c': RING, 'sim/Kconfig': 'config SIM\n'})
+        put(self.repo, {ONE: FIRST, TWO: SECOND, 'ring.c': RING, 'sim/Kconfig': 'config SIM\n'})
         self.series = Series(self.repo, self.tree, Driver('sim', 'drivers/sim'))
         self.series.sync()
 
     def commit(self, *args):
         git(self.tree, 'add', '--all')
         git(self.tree, 'commit', *args)
+
+    def names(self):
+        return [patch.name for patch in patches.load(self.repo)]
 
 
 class Sync(Fixture):
@@ -104,7 +107,7 @@ class Sync(Fixture):
         self.assertEqual(changed(before, self.tree), ['ring.c'])
 
     def test_missing_series_gives_the_base(self):
-        (self.repo / 'patches/series').unlink()
+        shutil.rmtree(self.repo / 'patches')
         self.series.sync()
         self.assertEqual((self.tree / 'core.c').read_text(), CORE)
         self.assertFalse((self.tree / 'ring.c').exists())
@@ -131,12 +134,13 @@ class Sync(Fixture):
 
     def test_bad_input_is_named(self):
         for path, old, new, message in (
-                ('patches/first.patch', ' line 20', ' nowhere', 'first.patch does not apply'),
-                ('patches/first.patch', '\n---\n', '\n', 'first.patch: expected'),
-                ('patches/first.patch', 'Adds: ring.c', 'Adds: gone.c', 'does not exist'),
-                ('patches/first.patch', 'Adds: ring.c', 'Adds: ../x', 'outside the tree'),
-                ('patches/series', 'second', 'third', 'third.patch, which does not'),
-                ('ring.c', 'later', 'sooner', 'second.patch cannot be taken back')):
+                (ONE, ' line 20', ' nowhere', 'first.patch does not apply'),
+                (ONE, '\n---\n', '\n', 'first.patch: expected'),
+                (ONE, 'Adds: ring.c', 'Adds: gone.c', 'does not exist'),
+                (ONE, 'Adds: ring.c', 'Adds: ../x', 'outside the tree'),
+                (TWO, 'diff --git', 'diff', 'second.patch: after'),
+                (TWO, '+later', '+later\n@@ -1 +1 @@\n+later', 'two hunks claim line 6'),
+                ('ring.c', 'later', 'sooner', 'ring.c no longer holds.*second.patch.*\nlater')):
             with self.subTest(message):
                 good = (self.repo / path).read_text()
                 edit(self.repo / path, old, new)
@@ -157,8 +161,8 @@ class Save(Fixture):
         self.commit('--fixup', 'HEAD^')
         repo, tree = snapshot(self.repo), snapshot(self.tree)
         self.series.save()
-        self.assertEqual(changed(repo, self.repo), ['patches/first.patch'])
-        self.assertIn('+better hook\n', (self.repo / 'patches/first.patch').read_text())
+        self.assertEqual(changed(repo, self.repo), [ONE])
+        self.assertIn('+better hook\n', (self.repo / ONE).read_text())
         self.assertEqual(changed(tree, self.tree), [])
 
     def test_fixup_of_added_file_changes_the_real_file_only(self):
@@ -173,8 +177,7 @@ class Save(Fixture):
         self.commit('-m', 'mm/damon: do more\n\nBecause.')
         wanted = self.series.resolve('HEAD^{tree}')
         self.series.save()
-        self.assertEqual((self.repo / 'patches/series').read_text().split()[-1],
-                         'mm-damon-do-more.patch')
+        self.assertEqual(self.names()[-1], '10-more/02-do-more.patch')
         self.assertEqual((self.repo / 'new/file.c').read_text(), 'new\n')
         self.series.sync()
         self.assertEqual(self.series.resolve('HEAD^{tree}'), wanted)
@@ -182,7 +185,7 @@ class Save(Fixture):
     def test_dropped_commit_is_removed(self):
         git(self.tree, 'reset', '--hard', 'HEAD^')
         self.series.save()
-        self.assertFalse((self.repo / 'patches/second.patch').exists())
+        self.assertFalse((self.repo / TWO).exists())
         self.assertNotIn('later', (self.repo / 'ring.c').read_text())
 
     def test_driver_is_saved_outside_the_series(self):
@@ -220,6 +223,82 @@ class Save(Fixture):
         self.assertEqual((self.repo / 'README').read_text(), 'the project\n')
 
 
+class Names(Fixture):
+    def insert(self, message):
+        """Put a commit between the two."""
+        second = self.series.resolve('HEAD')
+        git(self.tree, 'reset', '--hard', 'HEAD^')
+        self.commit('--allow-empty', '-m', message)
+        git(self.tree, 'cherry-pick', second)
+        return self.series.save()
+
+    def test_new_commit_joins_the_posting_before_it(self):
+        self.assertEqual(self.insert('mm: in between'), ['patches/9-ring/02-in-between.patch'])
+
+    def test_numbers_move_only_to_make_room(self):
+        (self.repo / TWO).rename(self.repo / 'patches/9-ring/02-second.patch')
+        self.insert('new')
+        self.assertEqual(self.names(), ['9-ring/01-first.patch', '9-ring/02-new.patch',
+                                        '9-ring/03-second.patch'])
+
+    def test_reworded_commit_keeps_its_name(self):
+        self.commit('--amend', '-m', 'other words')
+        self.assertEqual(self.series.save(), [TWO])
+
+    def test_name_can_be_given(self):
+        self.assertEqual(self.insert('new\n\nPatch-file: 9-side/05-x'),
+                         ['patches/9-side/05-x.patch'])
+        self.assertNotIn('Patch-file', git(self.tree, 'log'))
+        self.assertRaisesRegex(Error, 'sorts after', self.insert, 'a\n\nPatch-file: 1-a/01-a')
+
+
+class RealFiles(Fixture):
+    def extend(self, text):
+        put(self.tree, {'ring.c': text})
+        self.commit('-m', 'third')
+        self.series.save()
+
+    def before(self):
+        """ring.c ahead of the last patch, and the warnings."""
+        with contextlib.redirect_stderr(io.StringIO()) as warnings:
+            self.series.sync()
+        return git(self.tree, 'show', 'HEAD^:ring.c'), warnings.getvalue()
+
+    def test_every_other_line_can_be_edited_in_place(self):
+        self.extend(RING.replace('b\n', 'b\nhook\n'))
+        self.assertNotIn('\n ', patches.load(self.repo)[-1].diffs['ring.c'])
+        put(self.repo, {'ring.c': 'new\n' * 50 + 'B\nhook\nC\nlater\nF\n'})
+        self.assertEqual(self.before(), ('new\n' * 50 + 'B\nC\nlater\nF\n', ''))
+
+    def test_repeated_text_is_found_after_a_shift(self):
+        self.extend(RING.replace('i\n', 'i\nb\n'))
+        edit(self.repo / 'ring.c', 'a\n', 'a\n' * 10)  # the other b is now on its line
+        self.assertEqual(self.before(), ('a\n' * 9 + RING, ''))
+
+    def test_new_twin_is_told_by_its_line_and_reported(self):
+        self.extend(RING + 'hook\n')
+        edit(self.repo / 'ring.c', 'a\n', 'hook\na\n')
+        text, warning = self.before()
+        self.assertEqual(text, 'hook\n' + RING)
+        self.assertRegex(warning, 'third.patch.*line 13.*"2 of 2"')
+
+    def test_removal_is_found_after_a_shift(self):
+        self.extend(RING.replace('h\n', ''))
+        edit(self.repo / 'ring.c', 'a\n', 'a\n' * 4)
+        self.assertEqual(self.before(), ('a\n' * 3 + RING, ''))
+
+    def test_random_edits_round_trip(self):
+        rng = random.Random(1)
+        texts = [''.join(rng.choices(['a\n', 'b\n', '\n', '-- c\n'], k=rng.randrange(12)))
+                 + rng.choice(['', 'end']) for _ in range(20)]
+        for i, text in enumerate(texts):
+            put(self.tree, {'ring.c': text})
+            self.commit('--allow-empty', '-m', f'step {i}')
+        self.series.save()
+        self.assertEqual([git(self.tree, 'show', f'HEAD~{19 - i}:ring.c') for i in range(20)],
+                         texts)
+
+
 class Export(Fixture):
     SENDER = 'Zoë Example <zoe@example.org>'
 
@@ -238,7 +317,7 @@ class Export(Fixture):
         git(self.own, 'config', 'user.email', 'x@example.org')
 
     def test_mails(self):
-        put(self.repo, {'patches/cover-letter.txt': 'Subject: the title\n\nThe blurb.\n'})
+        put(self.repo, {'patches/cover.txt': 'Subject: the title\n\nThe blurb.\n'})
         out = self.work / 'out'
         mails = export.write(self.series, out, self.SENDER)
         text = ''.join(mail.read_text() for mail in mails)
