@@ -8,8 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from . import (compile_tests, deb, debian, export, guest_tests, host, kernel,
-               sources, suites, vm)
+from . import deb, debian, export, guest_tests, host, kernel, sources, suites, vm
 from .host import BUILD, REPO, Error
 
 
@@ -44,24 +43,20 @@ def make_vm() -> int:
     host.write(host.LOGS / 'guest.log', result.log.read_bytes())
     for name, data in result.files.items():
         host.write(Path(option('OUT', str(BUILD / 'out')), name), data)
-    trouble = result.splats[:5]
-    if result.status in vm.TROUBLE:
-        trouble.append(vm.TROUBLE[result.status])
-    for line in trouble:
-        host.say(f'guest: {line.strip()} (kernel log: {result.log})')
-    if not trouble:
+    if result.trouble:
+        host.say(f'guest: {result.trouble}')
+    else:
         result.log.unlink()
     return result.status
 
 
 def make_series() -> None:
-    """Write the patches to mail to build/series/ [SIGNOFF=1]"""
+    """Write the mails to build/series/ and build/postings/ [SIGNOFF=1]"""
     signoff = option('SIGNOFF', '0') != '0'
-    with host.cache_lock():
-        for series, name in ((sources.linux, 'series'),
-                             (sources.damo, 'damo-series')):
-            mails = export.write(series(), BUILD / name, export.author(), signoff)
-            print(f'{len(mails)} patches in {BUILD / name}')
+    for series, out, postings in ((sources.linux(), BUILD / 'series', BUILD / 'postings'),
+                                  (sources.damo(), BUILD / 'damo-series', None)):
+        mails = export.write(series.root, series.read, out, export.author(), signoff, postings)
+        print(f'{len(mails)} patches in {out}' + f', and in {postings}' * bool(postings))
 
 
 def make_apply() -> None:
@@ -106,16 +101,15 @@ def make_kunit() -> int:
 
 
 def make_commits() -> int:
-    """Check that every commit of the series compiles"""
-    return suites.run({'commits': compile_tests.commits})
+    """Compile every commit, and boot and test the tip of each posting
+    [SUITE='commits posting-2*']"""
+    return suites.run(suites.choose(suites.commits(), option('SUITE')))
 
 
 def make_tree() -> None:
     """Turn the kernel and damo patches into commits, and print where"""
     with host.cache_lock():
-        for series in sources.linux(), sources.damo():
-            series.sync()
-            print(series.tree)
+        print(sources.linux().sync().tree, sources.damo().sync().tree, sep='\n')
 
 
 def make_save() -> None:

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import debian, host, kernel, sources, tap
+from . import debian, host, kernel, patches, sources, tap
 from .host import CACHE, Error
 from .kernel import Kernel, fragments
 from .series import git
@@ -23,17 +23,11 @@ CHECKS = {
 }
 
 
-def _sparse() -> str:
-    """A sparse that can parse this kernel: kbuild quietly skips any other."""
-    def works(program: str) -> bool:
-        return host.run(['scripts/checker-valid.sh', program],
-                        kernel.TREE).strip() == b'1'
-
-    if shutil.which('sparse') and works('sparse'):
-        return 'sparse'
-    program = str(debian.program('forky', 'sparse', 'sparse'))
-    if not works(program):
-        raise Error('no sparse that can parse this kernel was found')
+def _sparse() -> Path:
+    program = debian.program('forky', 'sparse', 'sparse')
+    # kbuild would quietly go on without it.
+    if host.run(['scripts/checker-valid.sh', program], kernel.TREE).strip() != b'1':
+        raise Error(f'{program} cannot parse this kernel')
     return program
 
 
@@ -65,46 +59,34 @@ def warnings(arch: str) -> Iterator[Case]:
         yield _compile(f'compile-{arch}/W=1 and sparse', build,
                        'W=1', 'C=1', f'CHECK={_sparse()}')
         if arch == 'x86_64':
-            headers = sorted(kernel.TREE.glob('mm/damon/*.h'))
-            try:
-                host.run(['tools/docs/kernel-doc', '-none', '-Werror',
-                          'include/linux/damon.h', *headers], kernel.TREE)
-                yield Case('compile-x86_64/kernel-doc', 'passed')
-            except Error as error:
-                yield Case('compile-x86_64/kernel-doc', 'failed', str(error))
+            yield tap.tool('compile-x86_64/kernel-doc', [
+                'tools/docs/kernel-doc', '-none', '-Werror', *git(
+                    kernel.TREE, 'ls-files', 'include/linux/damon*.h', 'mm/damon/*.h'
+                ).split()], kernel.TREE)
 
 
-def _without(tree: Path, arch: str, option: str) -> Kernel:
+def _without(title: str, option: str, arch: str = 'x86_64') -> Case:
     fragment = CACHE / f'no-{option}.config'
     host.write(fragment, f'# CONFIG_{option} is not set\n'.encode())
-    build = CHECKS[arch]
-    return dataclasses.replace(build, name=f'{build.name}-no-{option}',
-                               fragments=(*build.fragments, fragment), tree=tree)
+    build = dataclasses.replace(CHECKS[arch], name=f'check-{arch}-no-{option}',
+                                fragments=(*CHECKS[arch].fragments, fragment))
+    build.configure()
+    if build.has(option):
+        return Case(title, 'failed', f'{option} cannot be switched off')
+    return _compile(f'{title}/{option}=n', build, 'W=1')
 
 
 def commits() -> Iterator[Case]:
     """Every commit with DAMON_PERF on and off; the tip in small kernels."""
-    def attempt(title: str, build: Kernel, off: str = '') -> Case:
-        build.configure()
-        if off and build.has(off):
-            return Case(title, 'failed', f'{off} cannot be switched off')
-        return _compile(title, build, 'W=1')
-
+    build = CHECKS['x86_64']
     with host.cache_lock():
-        tree, series = sources.plain_linux()
-        for commit, subject in series:
-            if not git(tree, 'diff', '--name-only', f'{commit}^', commit,
-                       '--', 'mm', 'include'):
-                continue
-            git(tree, 'checkout', '--quiet', '--force', commit)
-            build = dataclasses.replace(CHECKS['x86_64'], tree=tree)
-            yield attempt(f'commits/{subject}', build)
-            if build.has('DAMON_PERF'):
-                yield attempt(f'commits/{subject}/DAMON_PERF=n',
-                              _without(tree, 'x86_64', 'DAMON_PERF'),
-                              'DAMON_PERF')
-        # x86 cannot do without PERF_EVENTS.
-        for arch, option in (('x86_64', 'SMP'), ('x86_64', 'DAMON_PADDR'),
-                             ('arm64', 'PERF_EVENTS')):
-            yield attempt(f'commits/tip/{option}=n',
-                          _without(tree, arch, option), option)
+        for length, patch in enumerate(patches.load(host.REPO), 1):
+            if any(p.startswith(('mm/', 'include/')) for p in [*patch.adds, *patch.diffs]):
+                with sources.linux().first(length):
+                    build.configure()
+                    yield _compile(f'commits/{patch.name}', build, 'W=1')
+                    if build.has('DAMON_PERF'):
+                        yield _without(f'commits/{patch.name}', 'DAMON_PERF')
+        yield _without('commits/tip', 'SMP')
+        yield _without('commits/tip', 'DAMON_PADDR')
+        yield _without('commits/tip', 'PERF_EVENTS', 'arm64')  # x86 cannot do without

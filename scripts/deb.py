@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import debian, host, sources
+from . import debian, host, patches, sources
 from .host import Error
 from .kernel import Kernel
 from .series import git
@@ -22,7 +22,7 @@ _KEYS = ('SYSTEM_TRUSTED_KEYS', 'SYSTEM_REVOCATION_KEYS')
 def kernel() -> Kernel:
     machine = os.uname().machine
     return Kernel('deb', _ARCHES.get(machine, machine), '', (),
-                  tree=sources.PLAIN_LINUX)
+                  tree=host.CACHE / 'linux-plain')
 
 
 def _revision() -> str:
@@ -33,9 +33,12 @@ def _revision() -> str:
 def _linux(config: Path, out: Path) -> None:
     """The series alone, without memsim, on the user's configuration."""
     debian.need('deb')
-    tree, commits = sources.plain_linux()
-    git(tree, 'checkout', '--quiet', '--force', commits[-1][0])
-    build = kernel()
+    series, build = sources.linux(), kernel()
+    tree = build.tree  # a second one, so that no test kernel is built again
+    if not tree.exists():
+        series.git('worktree', 'add', '--force', '--detach', str(tree), 'base')
+    git(tree, 'checkout', '--quiet', '--force', series.store(
+        patches.expand(series.root, series.read), 'refs/series/plain'))
     host.write(build.directory / '.config', config.read_bytes())
     # A distribution's configuration names keys that only its builders have.
     host.run(['scripts/config', '--file', build.directory / '.config',
@@ -61,8 +64,7 @@ def _linux(config: Path, out: Path) -> None:
 
 def _damo(out: Path) -> None:
     """A package that takes the place of Debian's."""
-    series = sources.damo()
-    series.sync()
+    series = sources.damo().sync()
     version = series.git('log', '-1', '--format=%s', 'base').split()[1]
     user = getpass.getuser()
     with tempfile.TemporaryDirectory() as name:

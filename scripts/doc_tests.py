@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import debian, host, sources, tap
+from .series import git
 from .tap import Case
 from .userland import PYTHON
 
@@ -51,11 +52,12 @@ def _sphinx(tree: Path) -> str:
 def run() -> Iterator[Case]:
     debian.need('docs')
     with host.cache_lock():
-        series = sources.linux()
-        series.sync()
-        yield tap.check('docs/sphinx', _sphinx(series.tree))
-        found = host.run(['scripts/get_maintainer.pl', '--nogit-fallback', '-f',
-                          'mm/damon/perf.c'], series.tree).decode()
-    yield tap.check('docs/get_maintainer', ' '.join(
-        f'{name} is missing' for name in _LISTS
-        if not re.search(f'^{name}', found, re.M)))
+        tree = sources.linux().sync().tree
+        yield tap.check('docs/sphinx', _sphinx(tree))
+        files = git(tree, 'ls-files', 'mm/damon/perf*').split()
+        yield tap.check('docs/get_maintainer', '\n'.join(
+            f'{path} is not mailed to {name}' for path in files
+            for found in [host.run(['scripts/get_maintainer.pl', '--nogit-fallback',
+                                    '-f', path], tree).decode()]
+            for name in _LISTS if not re.search(f'^{name}', found, re.M))
+            if files else 'no file matches mm/damon/perf*')

@@ -3,7 +3,6 @@
 
 import re
 import shlex
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -20,37 +19,43 @@ _RESET = ('for state in /sys/kernel/mm/damon/admin/kdamonds/*/state; do '
 
 
 def _health(name: str, result: vm.Result) -> Iterator[Case]:
-    """Failures of the guest itself."""
-    if result.splats:
-        log = result.dmesg
-        splat = log[log.index(result.splats[0]):].splitlines()[:40]
-        yield Case(f'{name}/kernel log', 'failed',
-                   '\n'.join([*splat, f'(from {result.log})']))
-    if result.status in vm.TROUBLE:
+    if result.trouble:
+        after = result.dmesg.partition(result.splats[0])[2] if result.splats else ''
         yield Case(f'{name}/guest', 'failed',
-                   f'{vm.TROUBLE[result.status]}; see {result.log}')
+                   '\n'.join([result.trouble, *after.splitlines()[:40]]))
 
 
-def kunit(name: str, pattern: str = '', arch: str = 'x86_64') -> Iterator[Case]:
-    """Run the built-in KUnit suites of a kernel, or those that match."""
+def _uml(log: Path, *args: str) -> vm.Result:
+    with tempfile.TemporaryDirectory() as work:
+        # UML signals its whole process group when it stops; timeout makes a new one.
+        status, output = host.attempt([kernel.get('um').build(), 'mem=1G', 'console=tty',
+                                       f'uml_dir={work}', 'kunit_shutdown=halt', *args])
+    host.write(log, output.encode())
+    return vm.Result(status, '', '', {}, log)
+
+
+def kunit(name: str, pattern: str = '', arch: str = 'x86_64',
+          prefix: str = '') -> Iterator[Case]:
+    """Run the KUnit suites that match; or all, with the very slow left to UML."""
     args = ['kunit.enable=1'] + [f'kunit.filter_glob={pattern}'] * bool(pattern)
-    suite = f'kunit-{name if arch == "x86_64" else arch}'
+    suite = f'{prefix}kunit-{name if arch == "x86_64" else arch}'
     log = LOGS / f'{suite}.log'
-    if name == 'um':
-        image = kernel.get(name, arch).build()
-        LOGS.mkdir(parents=True, exist_ok=True)
-        with log.open('wb') as out, tempfile.TemporaryDirectory() as work:
-            # UML signals its whole process group when it stops.
-            status = subprocess.run(
-                ['timeout', '-k', '5', '600', image, 'mem=1G', 'console=tty',
-                 f'uml_dir={work}', 'kunit_shutdown=halt', *args],
-                stdin=subprocess.DEVNULL, stdout=out, stderr=out,
-                start_new_session=True).returncode
-        result = vm.Result(status, '', '', {}, log)
+    if kernel.get(name, arch).arch == 'um':
+        result = _uml(log, *args)
     else:
+        args += ['kunit.filter=speed>very_slow', 'kunit.filter_action=skip'] * (not pattern)
         result = vm.run('true', vm.Guest(name, arch, append=' '.join(args),
                                          timeout=1200), log=log)
-    yield from tap.parse(suite, result.dmesg)
+    cases = tap.parse(suite, result.dmesg)
+    # Only the filter skips without a reason.
+    left = [case for case in cases if case.status == 'skipped' and not case.detail]
+    yield from (case for case in cases if case not in left)
+    if left:
+        listed = _uml(LOGS / 'kunit-list.log', 'kunit.action=list',
+                      'kunit.filter=speed=very_slow').dmesg.split()
+        host.say(f'   {len(left)} very slow cases are left to UML')
+        yield from (Case(case.name, 'failed', 'skipped, and is no very slow case of UML')
+                    for case in left if '.'.join(case.name.split('/')[1:3]) not in listed)
     yield from _health(suite, result)
 
 
@@ -60,14 +65,6 @@ class Boot:
     name: str
     options: dict[str, str]
     commands: list[str]
-
-    @property
-    def long(self) -> bool:
-        return self.options.get('LONG') == '1'
-
-    @property
-    def arch(self) -> str:
-        return self.options.get('ARCH', 'x86_64')
 
     def _judge(self, command: str, output: str, status: int) -> list[Case]:
         name = f'{self.name}/{command}'
@@ -87,9 +84,9 @@ class Boot:
                 yield Case(f'{self.name}/{command}', 'skipped',
                            self.options['SKIP'])
             return
+        guest = vm.from_options({'KERNEL': 'debug', 'TIMEOUT': '900', **self.options})
         script = ['cd "$DAMON_SELFTESTS"']
-        if (self.arch == 'x86_64' and self.options.get('CPUS') != '1'
-                and 'ICOUNT' not in self.options):
+        if guest.arch == 'x86_64' and guest.cpus != 1 and not guest.icount:
             script.append('"$DAMON_PERF_REPO/testbed/guest/hold_keys.py" || exit')
         for i, command in enumerate(self.commands):
             quoted = shlex.quote(command)
@@ -97,8 +94,6 @@ class Boot:
                        f'echo running {quoted} >/dev/kmsg',
                        f'bash -c {quoted} >>$VM_OUT/{i} 2>&1',
                        f'echo $? >$VM_OUT/{i}.status', _RESET]
-        guest = vm.from_options({'KERNEL': 'debug', 'TIMEOUT': '900',
-                                 **self.options})
         result = vm.run(
             '\n'.join([*script, 'true']), replace(guest, image=image),
             echo=True, log=LOGS / f'{self.name}-kernel.log')
@@ -136,6 +131,8 @@ def parse_boots(text: str) -> list[Boot]:
     return boots
 
 
-def boots() -> list[Boot]:
+def boots(arch: str = 'x86_64', long: bool = False) -> list[Boot]:
     return [boot for path in sorted(REPO.glob('testbed/suites*'))
-            for boot in parse_boots(path.read_text())]
+            for boot in parse_boots(path.read_text())
+            if boot.options.get('ARCH', 'x86_64') == arch
+            and (boot.options.get('LONG') == '1') == long]

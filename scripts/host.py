@@ -52,6 +52,15 @@ def run(command: Command, cwd: Path | None = None, stdin: bytes = b'',
     return done.stdout
 
 
+def attempt(command: Command, cwd: Path = REPO,
+            env: Mapping[str, str] | None = None) -> tuple[int, str]:
+    """A test's exit status, and all that it printed."""
+    done = subprocess.run(['timeout', '-k', '5', '900', *command], cwd=cwd,
+                          env=environment(env), errors='replace', stdin=subprocess.DEVNULL,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    return done.returncode, done.stdout
+
+
 def step(title: str, command: Command, cwd: Path | None = None,
          env: Mapping[str, str] | None = None) -> str:
     """Run a long command with a log and a sign of life; return the log."""

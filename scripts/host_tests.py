@@ -2,31 +2,14 @@
 """The tests that need no kernel: linters, unit tests and litmus tests."""
 
 import re
-import shutil
-import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from . import debian, export, host, sources, tap
 from .host import BUILD, REPO
 from .tap import Case
 from .userland import PYTHON
-
-
-def _run(command: host.Command, cwd: Path = REPO,
-         env: Mapping[str, str] | None = None) -> tuple[int, str]:
-    done = subprocess.run(['timeout', '900', *command], cwd=cwd, text=True,
-                          env=host.environment(env), errors='replace',
-                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                          stderr=subprocess.STDOUT)
-    return done.returncode, done.stdout
-
-
-def _tool(name: str, command: host.Command, cwd: Path = REPO,
-          env: Mapping[str, str] | None = None) -> Case:
-    status, output = _run(command, cwd, env)
-    return tap.check(name, output + f'exit status {status}' if status else '')
 
 
 def _files(suffix: str, interpreter: str = '(?!)') -> list[Path]:
@@ -49,8 +32,8 @@ def _is_test(path: Path) -> bool:
 def lint() -> Iterator[Case]:
     debian.need('lint')
     python = _files('.py', 'python3')
-    yield _tool('shellcheck', ['shellcheck', *_files('.sh', '(ba)?sh')])
-    yield _tool('flake8', [PYTHON, '-m', 'flake8', *python])
+    yield tap.tool('shellcheck', ['shellcheck', *_files('.sh', '(ba)?sh')])
+    yield tap.tool('flake8', [PYTHON, '-m', 'flake8', *python])
     # A directory at a time: scripts import their neighbours by bare name.
     typed = [path for path in python if not _is_test(path)]
     for directory in sorted({path.parent for path in typed}):
@@ -58,21 +41,21 @@ def lint() -> Iterator[Case]:
         if directory.parts[0] == 'damo':
             # damo's own modules have no annotations.
             with host.cache_lock():
-                sources.damo().sync()
-            search = [sources.DAMO.tree / 'src']
+                search = [sources.damo().sync().tree / 'src']
             flags = ['--follow-imports=silent', '--allow-untyped-calls']
-        yield _tool(f'mypy/{directory}', [
+        yield tap.tool(f'mypy/{directory}', [
             PYTHON, '-m', 'mypy', '--strict', '--cache-dir', BUILD / 'mypy',
             *flags, *(path for path in typed if path.parent == directory)],
-            env={'MYPYPATH': ':'.join(map(str, search))})
+            MYPYPATH=':'.join(map(str, search)))
 
 
 def _unittest(name: str, directory: Path, path: Path) -> list[Case]:
-    status, output = _run(
-        [PYTHON, REPO / 'scripts/unittest_tap.py', directory], path,
-        {'PYTHONPATH': str(path)})
-    cases = tap.parse(name, output)
-    return cases + ([Case(name, 'failed', output)] if status else [])
+    status, output = host.attempt([PYTHON, '-m', 'unittest', 'discover', '-vbs', directory], path)
+    cases = [Case(f'{name}/{test}', 'skipped' if why else 'passed', why) for test, why in
+             re.findall(r'(?m)^(.*?)(?: \.\.\. |^)(?:ok|skipped (.*))$', output)]
+    if status or not cases:
+        cases.append(Case(name, 'failed', output.partition('=' * 70)[2] or output))
+    return cases
 
 
 def unit() -> Iterator[Case]:
@@ -85,8 +68,7 @@ def unit() -> Iterator[Case]:
 
 def damo() -> Iterator[Case]:
     with host.cache_lock():
-        sources.damo().sync()
-    tree = sources.DAMO.tree
+        tree = sources.damo().sync().tree
     yield from _unittest('damo', tree / 'tests/unit', tree / 'src')
 
 
@@ -96,15 +78,14 @@ _KERNEL_ONLY = 'PREFER_KERNEL_TYPES,PREFER_DEFINED_ATTRIBUTE_MACRO,BIT_MACRO'
 
 def checkpatch() -> Iterator[Case]:
     def check(name: str, *args: str | Path) -> Case:
-        return _tool(f'checkpatch/{name}', [
+        return tap.tool(f'checkpatch/{name}', [
             'scripts/checkpatch.pl', '--strict', '--no-signoff', '--quiet',
-            '--show-types', *args], series.tree, {'PATH': '/usr/bin:/bin'})
+            '--show-types', *args], series.tree, PATH='/usr/bin:/bin')
 
     debian.need('checkpatch')
     with host.cache_lock(), tempfile.TemporaryDirectory() as out:
-        series = sources.linux()
-        series.sync()
-        for mail in export.write(series, Path(out), export.NOBODY):
+        series = sources.linux().sync()
+        for mail in export.write(REPO, series.read, Path(out), export.NOBODY):
             # DAMON's entries in MAINTAINERS cover whole directories.
             yield check(mail.stem, '--ignore', 'FILE_PATH_CHANGES', mail)
         code = sorted(REPO.glob('testbed/**/*.[ch]'))
@@ -130,16 +111,14 @@ def _weaken(text: str, barrier: str) -> str:
 
 def litmus() -> Iterator[Case]:
     """Each outcome must be forbidden, and allowed without any one barrier."""
-    with host.cache_lock():
-        model = sources.linux().tree / 'tools/memory-model'
-    herd = shutil.which('herd7') or debian.program(
-        'forky', 'herdtools7', 'herd7',
-        '-set-libdir "$root"/usr/share/herdtools7/herd')
+    model = sources.linux().tree / 'tools/memory-model'
+    herd = debian.program('forky', 'herdtools7', 'herd7',
+                          '-set-libdir "$root"/usr/share/herdtools7/herd')
 
     def check(name: str, text: str, wanted: str) -> Case:
         with tempfile.NamedTemporaryFile('w', suffix='.litmus') as file:
             print(text, file=file, flush=True)
-            _, output = _run([herd, '-conf', 'linux-kernel.cfg', file.name], model)
+            _, output = host.attempt([herd, '-conf', 'linux-kernel.cfg', file.name], model)
         found = re.findall(r'^Observation \S+ (\w+)', output, re.M)
         racy = '\nFlag ' in output
         good = found == [wanted] and not (racy and wanted == 'Never')

@@ -98,14 +98,10 @@ def fragments(*names: str) -> tuple[Path, ...]:
     return tuple(CONFIGS / f'{name}.config' for name in names)
 
 
-_BZIMAGE = 'arch/x86/boot/bzImage'
 KERNELS = {
-    'release': Kernel('x86_64-release', 'x86_64', _BZIMAGE,
-                      fragments('common', 'x86_64')),
-    'debug': Kernel('x86_64-debug', 'x86_64', _BZIMAGE,
-                    fragments('common', 'x86_64', 'debug')),
-    'kcsan': Kernel('x86_64-kcsan', 'x86_64', _BZIMAGE,
-                    fragments('common', 'x86_64', 'kcsan')),
+    **{name: Kernel(f'x86_64-{name}', 'x86_64', 'arch/x86/boot/bzImage',
+                    fragments('common', 'x86_64', *[name] * (name != 'release')))
+       for name in ('release', 'debug', 'kcsan')},
     'um': Kernel('um', 'um', 'vmlinux',
                  (*fragments('um'), TREE / 'mm/damon/tests/.kunitconfig')),
 }

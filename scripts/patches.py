@@ -25,13 +25,13 @@ class File(NamedTuple):
 
 
 Files = dict[str, File | None]  # by relative path; None: does not exist
+Base = Callable[[list[str]], Files]  # reads the unpatched source
 
 
 @dataclass
 class Commit:
     message: str
     files: Files  # what it changes, as it leaves them
-    posting: str = ''
 
 
 @dataclass
@@ -40,10 +40,6 @@ class Patch:
     message: str
     adds: list[str]
     diffs: dict[str, str]  # by path
-
-    @property
-    def posting(self) -> str:
-        return self.name.rpartition('/')[0]
 
     def text(self) -> str:
         adds = ''.join(f'Adds: {path}\n' for path in self.adds)
@@ -79,6 +75,12 @@ def load(root: Path) -> list[Patch]:
     names = (str(path.relative_to(top)) for path in top.rglob('[!.]*.patch'))
     return [parse(name, (top / name).read_text())
             for name in sorted(names, key=order)]
+
+
+def postings(root: Path) -> dict[str, tuple[int, int]]:
+    """Each folder of patches, and the slice of the series that it holds."""
+    names = [patch.name.rpartition('/')[0] for patch in load(root)]
+    return {n: (names.index(n), names.index(n) + names.count(n)) for n in names}
 
 
 def read(root: Path, paths: Iterable[str]) -> Files:
@@ -160,23 +162,19 @@ def _take_out(patch: Patch, path: str, file: File) -> File:
     return File(''.join(lines).encode(errors='surrogateescape'), file.executable)
 
 
-def expand(root: Path, base: Callable[[list[str]], Files]) -> list[Commit]:
-    """The commits that root describes; base() reads the base's files."""
+def expand(root: Path, base: Base) -> list[Commit]:
+    """The commits that root describes."""
     patches = load(root)
-    added: list[str] = []
+    added = [path for patch in patches for path in patch.adds]
+    real, stock = read(root, added), base(added)
     for patch in patches:
         for path in patch.adds:
-            if path in added:
-                raise Error(f'patches/{patch.name}: {path} is added twice')
-            if not (root / path).is_file():
-                raise Error(f'patches/{patch.name} adds {root / path}, '
-                            'which does not exist')
-            added.append(path)
-    for path, file in base(added).items():
-        if file:
-            raise Error(f'{path} is in the base: patch it, do not add it')
+            if problem := ('does not exist' if not real[path] else
+                           'is added twice' if added.count(path) > 1 else
+                           stock[path] and 'the base already has'):
+                raise Error(f'patches/{patch.name} adds {path}, which {problem}')
 
-    commits = [Commit(patch.message, {}, patch.posting) for patch in patches]
+    commits = [Commit(patch.message, {}) for patch in patches]
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         write(work, base([path for patch in patches for path in patch.diffs]))
@@ -190,7 +188,6 @@ def expand(root: Path, base: Callable[[list[str]], Files]) -> list[Commit]:
             except Error as error:
                 raise Error(f'patches/{patch.name} does not apply: {error}') from None
             commit.files |= read(work, diffs)
-    real = read(root, added)
     for patch, commit in zip(patches[::-1], commits[::-1]):
         commit.files |= {path: real.pop(path) for path in patch.adds}
         for path in filter(added.__contains__, patch.diffs):

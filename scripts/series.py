@@ -5,12 +5,14 @@ The tag "base" is the unpatched source.  APPLIED is what the repository last
 described, so whatever differs from it in the tree is the user's unsaved work.
 """
 
+import contextlib
 import difflib
 import io
 import os
 import re
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,8 +31,13 @@ _GIT_ENV = {
                           ('DATE', _DATE))}}
 
 
-def git(tree: Path, *args: str, stdin: bytes = b'') -> str:
-    return host.run(['git', *args], tree, stdin, _GIT_ENV).decode()
+def git(tree: Path, *args: str, **env: str) -> str:
+    return host.run(['git', *args], tree, env=_GIT_ENV | env).decode()
+
+
+def check_idle(tree: Path) -> None:
+    if any(Path(tree, git(tree, 'rev-parse', '--git-dir').strip()).glob('rebase-*')):
+        raise Error(f'finish or abort the rebase in {tree} first')
 
 
 def make_base(tree: Path, description: str) -> None:
@@ -48,25 +55,20 @@ def make_base(tree: Path, description: str) -> None:
 
 
 @dataclass
-class Driver:
-    """A directory that test kernels build, and that the series leaves out."""
-    source: str  # in the repository
-    target: str  # in the tree
-
-
-@dataclass
 class Series:
     root: Path  # holds patches/ and the real files
     tree: Path
-    driver: Driver | None = None
+    # A directory that only test kernels build: in the repository, and in the tree.
+    driver: tuple[str, str] | None = None
+    length: int | None = None  # of the part that sync() checks out
 
-    def git(self, *args: str, stdin: bytes = b'') -> str:
-        return git(self.tree, *args, stdin=stdin)
+    def git(self, *args: str) -> str:
+        return git(self.tree, *args)
 
     def resolve(self, revision: str) -> str:
         return self.git('rev-parse', '--verify', revision).strip()
 
-    def read(self, revision: str, paths: list[str]) -> Files:
+    def read(self, paths: list[str], revision: str = 'base') -> Files:
         files: Files = dict.fromkeys(paths)
         if not paths:
             return files
@@ -80,10 +82,6 @@ class Series:
             files[path] = File(blobs.read(size + 1)[:-1], mode == '100755')
         return files
 
-    def commits(self) -> list[Commit]:
-        """The series proper, as the repository describes it."""
-        return patches.expand(self.root, lambda p: self.read('base', p))
-
     def store(self, commits: list[Commit], ref: str, author: str = '') -> str:
         """Make commits on the base, touching no file; return the tip."""
         def data(content: bytes) -> bytes:
@@ -93,24 +91,19 @@ class Series:
                else f'{_NAME} <{_EMAIL}> {_DATE}')
         stream = [f'reset {ref}\nfrom {self.resolve("base")}\n'.encode()]
         for commit in commits:
-            stream += [f'commit {ref}\ncommitter {who}\n'.encode(),
-                       data(commit.message.encode())]
-            for path, file in commit.files.items():
-                if file:
-                    mode = 755 if file.executable else 644
-                    stream += [f'M {mode} inline {path}\n'.encode(),
-                               data(file.data)]
-                else:
-                    stream.append(f'D {path}\n'.encode())
-        self.git('fast-import', '--quiet', '--force', stdin=b''.join(stream))
+            stream.append(f'commit {ref}\ncommitter {who}\n'.encode()
+                          + data(commit.message.encode()))
+            stream += [f'M {755 if file.executable else 644} inline {path}\n'.encode()
+                       + data(file.data) if file else f'D {path}\n'.encode()
+                       for path, file in commit.files.items()]
+        host.run(['git', 'fast-import', '--quiet', '--force'], self.tree,
+                 b''.join(stream), _GIT_ENV)
         return self.resolve(ref)
 
     def _driver_commits(self) -> list[Commit]:
         if not self.driver:
             return []
-        source, target = self.root / self.driver.source, self.driver.target
-        if not (source / 'Kconfig').exists():
-            return []
+        source, target = self.root / self.driver[0], self.driver[1]
         names = sorted(str(p.relative_to(source)) for p in source.rglob('*')
                        if p.is_file() and p.name[0] != '.')
         files = {f'{target}/{name}': file
@@ -118,19 +111,14 @@ class Series:
         parent, _, directory = target.rpartition('/')
         hooks = {f'{parent}/Kconfig': f'source "{target}/Kconfig"\n',
                  f'{parent}/Makefile': f'obj-y += {directory}/\n'}
-        for path, file in self.read('base', list(hooks)).items():
+        for path, file in self.read(list(hooks)).items():
             files[path] = File((file.data if file else b'')
                                + hooks[path].encode())
         return [Commit(TEST_ONLY + '\n', files)]
 
     def _describe(self) -> str:
-        return self.store(self._driver_commits() + self.commits(),
-                          'refs/series/next')
-
-    def _check_idle(self) -> None:
-        if any((self.tree / '.git' / name).exists()
-               for name in ('rebase-merge', 'rebase-apply')):
-            raise Error(f'finish or abort the rebase in {self.tree} first')
+        commits = patches.expand(self.root, self.read)[:self.length]
+        return self.store(self._driver_commits() + commits, 'refs/series/next')
 
     def _checkout(self, tip: str) -> None:
         # git writes only the files that differ, and refuses to lose an edit.
@@ -138,12 +126,12 @@ class Series:
                  '-B', 'series', tip)
         self.git('update-ref', APPLIED, tip)
 
-    def sync(self) -> None:
+    def sync(self) -> 'Series':
         """Bring the tree up to the repository, keeping unsaved work."""
         tip, applied = self._describe(), self.resolve(APPLIED)
         if tip == applied:
-            return
-        self._check_idle()
+            return self
+        check_idle(self.tree)
         if self.resolve('HEAD') not in (applied, tip):
             raise Error(f'{self.root} has changed, and {self.tree} has '
                         'unsaved commits.  "make save" merges them; '
@@ -154,6 +142,18 @@ class Series:
             raise Error(f'{self.root} has changed files that have unsaved '
                         f'edits in {self.tree}.  Commit them there and run '
                         f'"make save", or drop them.\n{error}') from None
+        return self
+
+    @contextlib.contextmanager
+    def first(self, length: int) -> Iterator[None]:
+        """Hold the tree at its first patches, for every build and guest."""
+        self.length = length
+        try:
+            self.sync()
+            yield
+        finally:
+            self.length = None
+            self.sync()
 
     def _squash(self) -> None:
         """Fold in fixup commits, without causing a rebuild."""
@@ -183,10 +183,9 @@ class Series:
         for commit in self.git('rev-list', '--reverse', f'base..{tip}').split():
             message = self.git('log', '-1', '--format=%B', commit).rstrip() + '\n'
             diff = ('diff', '--no-renames', f'{commit}^', commit)
-            new = self.read(tip, self.git(
-                *diff, '--name-only', '--diff-filter=A').splitlines())
+            new = self.read(self.git(*diff, '--name-only', '--diff-filter=A').splitlines(), tip)
             if self.driver and message.startswith(TEST_ONLY):
-                files |= {p.replace(self.driver.target, self.driver.source): f
+                files |= {p.replace(self.driver[1], self.driver[0]): f
                           for p, f in new.items()}
                 continue
             if '\n---\n' in message:
@@ -196,7 +195,7 @@ class Series:
             for path in self.git(*diff, '--name-only').splitlines():
                 if path in files:
                     diffs[path] = patches.anchor(self.git(*diff, '-U0', '--', path),
-                                                 self.read(commit, [path])[path])
+                                                 self.read([path], commit)[path])
                 elif path not in adds:
                     diffs[path] = self.git(*diff, '--', path)
             files |= adds
@@ -207,7 +206,7 @@ class Series:
 
     def save(self) -> list[str]:
         """Save the tree's commits; return the repository's changed files."""
-        self._check_idle()
+        check_idle(self.tree)
         dirty = self.git('status', '--porcelain')
         if dirty:
             raise Error(f'commit these in {self.tree} first ("git commit '
@@ -247,7 +246,7 @@ def _name(made: list[Patch], stored: list[Patch]) -> None:
             difflib.SequenceMatcher(None, old, new, False).get_opcodes()
             if i_end - i == j_end - j for n in range(i_end - i)
             if new[j + n] == old[i + n] or new[j + n] not in old}
-    last = os.path.join(stored[0].posting if stored else '', '00-')
+    last = os.path.join(os.path.dirname(stored[0].name) if stored else '', '00-')
     for i, patch in enumerate(made):
         following = re.sub(r'(\d*)[^/]+$', lambda m: f'{int(m[1] or 0) + 1:02}-', last, count=1)
         if asked := re.search(r'(?m)^Patch-file: *(.*)\n', patch.message):
@@ -278,15 +277,10 @@ def _merge(path: str, old: File | None, ours: File | None,
            theirs: File | None) -> File | None:
     if _gist(theirs) in (_gist(old), _gist(ours)):
         return ours
-    conflict = Error(f'{path} has changed both in the repository and in the '
-                     'tree.  Nothing was saved: undo one of the changes.')
-    if not (old and ours and theirs):
-        raise conflict
-    with tempfile.TemporaryDirectory() as name:
-        patches.write(Path(name), {'1': ours, '2': old, '3': theirs})
-        try:
-            merged = host.run(['git', 'merge-file', '-p', '1', '2', '3'],
-                              Path(name))
-        except Error:
-            raise conflict from None
-    return File(merged, ours.executable)
+    if old and ours and theirs:
+        with tempfile.TemporaryDirectory() as name, contextlib.suppress(Error):
+            patches.write(Path(name), {'1': ours, '2': old, '3': theirs})
+            return File(host.run(['git', 'merge-file', '-p', '1', '2', '3'], Path(name)),
+                        ours.executable)
+    raise Error(f'{path} has changed both in the repository and in the tree.  '
+                'Nothing was saved: undo one of the changes.')

@@ -10,14 +10,12 @@ from pathlib import Path
 
 from . import debian, host
 from .host import CACHE, REPO, Error
-from .series import Driver, Series, make_base
+from .series import Series, make_base
 
 LINUX_VERSION, LINUX_SUITE = '7.3', 'trixie-backports'
 DAMO_VERSION, DAMO_SUITE = '3.4.1', 'forky'
 
-LINUX = Series(REPO, CACHE / 'linux',
-               Driver('testbed/memsim/kernel', 'drivers/perf/memsim'))
-PLAIN_LINUX = CACHE / 'linux-plain'
+LINUX = Series(REPO, CACHE / 'linux', ('testbed/memsim/kernel', 'drivers/perf/memsim'))
 DAMO = Series(REPO / 'damo', CACHE / 'damo')
 DAMO_STOCK = CACHE / 'damo-stock'
 
@@ -58,6 +56,7 @@ def _unpack_linux(source: Path, tree: Path) -> None:
         ignore.write_text(ignore.read_text().replace('\n/*\n', '\n'))
 
 
+@host.cache_lock()
 def linux() -> Series:
     """The kernel: Debian's, or the tree or tarball in LINUX_SOURCE."""
     debian.need('build')
@@ -83,20 +82,7 @@ def linux() -> Series:
     return LINUX
 
 
-def plain_linux() -> tuple[Path, list[list[str]]]:
-    """A second work tree, and the series' commits as [id, subject].
-
-    They lack the test driver, and checking them out rebuilds no test kernel.
-    """
-    series, tree = linux(), PLAIN_LINUX
-    tip = series.store(series.commits(), 'refs/series/plain')
-    if not tree.exists():
-        host.say(f'Checking out {tree}')
-        series.git('worktree', 'add', '--force', '--detach', str(tree), 'base')
-    log = series.git('log', '--reverse', '--format=%H %s', f'base..{tip}')
-    return tree, [line.split(' ', 1) for line in log.splitlines()]
-
-
+@host.cache_lock()
 def damo() -> Series:
     """Debian's damo, laid out as upstream's repository is."""
     debian.need('build')

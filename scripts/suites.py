@@ -9,16 +9,15 @@ from functools import partial
 from textwrap import indent
 
 from . import (compile_tests, doc_tests, guest_tests, host_tests, kernel,
-               package_tests)
-from .host import Error
+               package_tests, patches, posting_tests)
+from .host import REPO, Error
 from .tap import Case
 
 Suites = dict[str, Callable[[], Iterable[Case]]]
 
 
-def _boots(arch: str, long: bool) -> Suites:
-    return {boot.name: boot.run for boot in guest_tests.boots()
-            if (boot.arch, boot.long) == (arch, long)}
+def _boots(arch: str, long: bool = False) -> Suites:
+    return {boot.name: boot.run for boot in guest_tests.boots(arch, long)}
 
 
 def usual(arch: str = 'x86_64') -> Suites:
@@ -26,8 +25,9 @@ def usual(arch: str = 'x86_64') -> Suites:
     kernel.get('debug', arch)  # refuses an unknown one
     if arch != 'x86_64':
         return {f'kunit-{arch}': partial(guest_tests.kunit, 'debug', '', arch),
-                **_boots(arch, False)}
+                **_boots(arch)}
     return {
+        'structure': posting_tests.structure,
         'lint': host_tests.lint,
         'unit': host_tests.unit,
         'damo-unit': host_tests.damo,
@@ -38,12 +38,18 @@ def usual(arch: str = 'x86_64') -> Suites:
            for arch in compile_tests.CHECKS},
         **{f'kunit-{name}': partial(guest_tests.kunit, name)
            for name in ('um', 'debug')},
-        **_boots(arch, False),
+        **_boots(arch),
     }
 
 
 def long() -> Suites:
     return {**_boots('x86_64', True), 'deb': package_tests.run}
+
+
+def commits() -> Suites:
+    return {'commits': compile_tests.commits,
+            **{f'posting-{name}': partial(posting_tests.tip, f'posting-{name}', end)
+               for name, (_, end) in patches.postings(REPO).items()}}
 
 
 def choose(suites: Suites, patterns: str) -> Suites:
@@ -60,15 +66,12 @@ def choose(suites: Suites, patterns: str) -> Suites:
 
 
 def _cases(name: str, suite: Callable[[], Iterable[Case]]) -> Iterator[Case]:
-    count = 0
     try:
-        for count, case in enumerate(suite(), 1):
-            yield case
+        cases = iter(suite())
+        yield next(cases, Case(name, 'failed', 'no results'))
+        yield from cases
     except (Error, OSError) as error:
         yield Case(name, 'failed', str(error))
-    else:
-        if not count:
-            yield Case(name, 'failed', 'no results')
 
 
 def run(suites: Suites) -> int:

@@ -1,17 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Test results, and reading them from KTAP."""
+"""Test results, and reading them from KTAP with the kernel's own parser."""
 
+import importlib
+import io
 import re
+import site
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
-Status = Literal['passed', 'failed', 'skipped']
+from . import host, sources
 
 
 @dataclass
 class Case:
     name: str
-    status: Status
+    status: Literal['passed', 'failed', 'skipped']
     detail: str = ''  # why it failed or was skipped
 
 
@@ -20,56 +24,38 @@ def check(name: str, problems: str) -> Case:
     return Case(name, 'failed' if problems.strip() else 'passed', problems)
 
 
-_LINE = re.compile(r'( *)(?:1\.\.(\d+)|(ok|not ok) \d+ ?(?:- )?([^#]*))(.*)')
+def tool(name: str, command: host.Command, cwd: Path = host.REPO, **env: str) -> Case:
+    """A case that passes if the command succeeds."""
+    status, output = host.attempt(command, cwd, env)
+    return check(name, output + f'exit status {status}' if status else '')
+
+
+def _leaves(name: str, test: Any) -> list[Case]:
+    cases = [case for sub in test.subtests
+             # ksft.py puts a skipped test's name where the reason belongs.
+             for case in _leaves(f'{name}/{sub.name or sub.skip_reason}', sub)]
+    if not test.ok_status() and all(case.status != 'failed' for case in cases):
+        return [*cases, Case(name, 'failed', '\n'.join(test.log[-30:]))]
+    if test.status.name == 'SKIPPED' and not cases:
+        return [Case(name, 'skipped', test.skip_reason if test.name else ''.join(test.log[-1:]))]
+    return cases or [Case(name, 'passed')]
 
 
 def parse(name: str, text: str) -> list[Case]:
     """The innermost results.  Missing results or plans are failures too."""
-    cases: list[Case] = []
-    levels: dict[int, list[Case]] = {}  # by indentation: its leaves so far
-    plans: dict[int, int] = {}
-    seen: dict[int, int] = {}
-    notes: list[str] = []
-
-    def close(depth: int) -> list[Case]:
-        found, plan = seen.pop(depth, 0), plans.pop(depth, None)
-        leaves = levels.pop(depth, [])
-        # KUnit's parameterised tests do not always know their plan.
-        if plan != found and (plan is not None or not depth):
-            leaves.append(Case('plan', 'failed', '\n'.join(
-                [f'{found} results, {plan or "none"} planned', *notes[-30:]])))
-        return leaves
-
-    for line in text.splitlines():
-        line = re.sub(r'^\[ *\d+\.\d+\] ', '', line)
-        match = _LINE.fullmatch(line)
-        if not match:
-            notes.append(line)
-            continue
-        depth = len(match[1])
-        skip = re.match(r'\s*#\s*SKIP\b\s*(.*)', match[5], re.I)
-        if match[2]:
-            plans[depth] = int(match[2])
-            if skip and not plans[depth] and not depth:
-                cases.append(Case('all', 'skipped', skip[1]))
-            continue
-        title = match[4].strip()
-        if skip and not title:  # ksft.py puts the name after the directive
-            title = skip[1]
-        inner = [Case(f'{title}/{case.name}', case.status, case.detail)
-                 for deeper in sorted({*levels, *plans}) if deeper > depth
-                 for case in close(deeper)]
-        if match[3] == 'not ok':
-            if all(case.status != 'failed' for case in inner):
-                inner.append(Case(title, 'failed', '\n'.join(notes[-30:])))
-        elif not inner:
-            note = ''.join(notes[-1:]).removeprefix(f'# {title}: ')
-            inner = [Case(title, 'skipped', skip[1] or note) if skip
-                     else Case(title, 'passed')]
-        levels.setdefault(depth, []).extend(inner)
-        seen[depth] = seen.get(depth, 0) + 1
-        notes.clear()
-    for depth in sorted({0, *levels, *plans}):
-        cases += close(depth)
-    cases = cases or [Case('plan', 'failed', 'no results')]
-    return [Case(f'{name}/{c.name}', c.status, c.detail) for c in cases]
+    if skip := re.search(r'(?m)^1\.\.0 # SKIP ?(.*)', text):
+        return [Case(name, 'skipped', skip[1])]
+    site.addsitedir(str(sources.linux().tree / 'tools/testing/kunit'))
+    kunit = importlib.import_module('kunit_parser')
+    lines = kunit.extract_tap_lines(text.splitlines())
+    said = io.StringIO()
+    top = kunit.parse_test(lines, 0, [], False, kunit.Printer(output=said))
+    problems = re.findall(r'\[ERROR\].*', said.getvalue())
+    # kunit.py needs no plan, and stops reading where the plan ends.
+    if top.expected_count is None or any(map(kunit.TEST_RESULT.match, lines)):
+        problems.append('the plan is missing, or has too few tests')
+    # It also takes "not ok ... # SKIP" for a skip.
+    problems += re.findall(r'not ok \d+.* # SKIP.*', text)
+    top.status = top.counts.get_status()
+    return _leaves(name, top) + [Case(f'{name}/plan', 'failed', '\n'.join(
+        [*problems[:5], host.tail(text, 30)]))] * bool(problems)

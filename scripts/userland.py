@@ -2,7 +2,7 @@
 """What guests need beside a kernel, built on the host, where it is fast."""
 
 import shutil
-import tempfile
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,17 +16,25 @@ _FOREIGN_PACKAGES = ('bash busybox-static coreutils dash file findutils grep '
                      'libc-bin mount procps python3 python3-yaml sed util-linux')
 
 
+def _gcc(out: Path, *args: str | Path, cross: str = '') -> Path:
+    """Compile if need be, with the warnings that the kernel's W=1 has."""
+    def build() -> None:
+        status, output = host.attempt([
+            f'{cross}gcc', '-O2', '-Wall', '-Wextra', '-Wno-sign-compare',
+            '-Wno-missing-field-initializers', '-o', out, *args])
+        sys.stderr.write(output)
+        if status:
+            raise host.Error(f'{out.name} does not compile')
+
+    host.when_changed(out.with_suffix('.stamp'), host.digest(
+        *args, *sorted(MEMSIM.rglob('*.h'))), build)
+    return out
+
+
 def plugin() -> Path:
     """memsim's QEMU plugin."""
-    code = sorted(MEMSIM.glob('plugin/*.c'))
-    library = CACHE / 'guest/memsim.so'
-    host.when_changed(
-        library.with_suffix('.stamp'),
-        host.digest(*code, *sorted(MEMSIM.rglob('*.h'))),
-        lambda: host.run(['gcc', '-shared', '-fPIC', '-O2', '-Wall', '-Wextra',
-                          '-pthread', '-I', MEMSIM / 'kernel', '-o', library,
-                          *code, '-lm']))
-    return library
+    return _gcc(CACHE / 'guest/memsim.so', '-shared', '-fPIC', '-pthread',
+                f'-I{MEMSIM}/kernel', *sorted(MEMSIM.glob('plugin/*.c')), '-lm')
 
 
 @dataclass(frozen=True)
@@ -57,8 +65,10 @@ class Userland:
             host.when_changed(self.directory / 'root.stamp', _FOREIGN_PACKAGES,
                               self._fetch_root)
         else:
-            self._memsim_programs()
-        self._compile(REPO / 'testbed/guest/access_hotset.c')
+            host.write(self.bin / 'memsim-ctl', (MEMSIM / 'memsim-ctl').read_bytes(), True)
+            _gcc(self.bin / 'memsim_test', MEMSIM / 'tests/memsim_test.c')
+        _gcc(self.bin / 'access_hotset', REPO / 'testbed/guest/access_hotset.c',
+             cross=self.cross)
         self._pack_initramfs()
         self._build_selftests()
         self._install_damo()
@@ -77,33 +87,11 @@ class Userland:
                   'compileall.compile_dir(sys.argv[1], quiet=2)', directory])
 
     def _pack_initramfs(self) -> None:
-        files = {'init': REPO / 'testbed/guest/init',
-                 'busybox': self.root / ('usr/bin/busybox' if self.foreign
-                                         else 'bin/busybox')}
-
-        def pack() -> None:
-            with tempfile.TemporaryDirectory() as work:
-                for name, path in files.items():
-                    host.write(Path(work, name), path.read_bytes(), True)
-                host.write(self.initramfs, host.run(
-                    ['cpio', '-o', '-H', 'newc', '-R', '0:0'], Path(work),
-                    '\n'.join(files).encode()))
-
-        host.when_changed(self.directory / 'initramfs.stamp',
-                          host.digest(*files.values()), pack)
-
-    def _compile(self, source: Path) -> None:
-        self.bin.mkdir(parents=True, exist_ok=True)
-        host.when_changed(
-            self.directory / f'{source.stem}.stamp', host.digest(source),
-            lambda: host.run([f'{self.cross}gcc', '-O2', '-Wall', '-o',
-                              self.bin / source.stem, source]))
-
-    def _memsim_programs(self) -> None:
-        """memsim's control command, and its own test."""
-        host.write(self.bin / 'memsim-ctl', (MEMSIM / 'memsim-ctl').read_bytes(),
-                   True)
-        self._compile(MEMSIM / 'tests/memsim_test.c')
+        busybox = self.root / ('usr/bin/busybox' if self.foreign else 'bin/busybox')
+        for path in REPO / 'testbed/guest/init', busybox:
+            host.write(self.directory / path.name, path.read_bytes(), True)
+        host.write(self.initramfs, host.run(['cpio', '-o', '-H', 'newc', '-R', '0:0'],
+                                            self.directory, b'init\nbusybox'))
 
     def _build_selftests(self) -> None:
         """DAMON's selftests and ours, with the helpers that they include."""
@@ -125,8 +113,7 @@ class Userland:
                           host.digest(files), build)
 
     def _install_damo(self) -> None:
-        sources.damo().sync()
-        for name, tree in (('damo', sources.DAMO.tree),
+        for name, tree in (('damo', sources.damo().sync().tree),
                            ('damo-stock', sources.DAMO_STOCK)):
             self._compile_python(tree / 'src')
             # Through a link, or damo would run "git describe" at each start.

@@ -9,7 +9,6 @@
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -89,6 +88,12 @@ class Result:
     def splats(self) -> list[str]:
         return _SPLAT.findall(self.dmesg)
 
+    @property
+    def trouble(self) -> str:
+        """What went wrong with the guest itself, if anything."""
+        found = [*self.splats[:5], *filter(None, [TROUBLE.get(self.status)])]
+        return '\n'.join([*found, f'(kernel log: {self.log})']) if found else ''
+
 
 def from_options(options: Mapping[str, str]) -> Guest:
     """The guest that make's variables describe."""
@@ -106,18 +111,6 @@ def from_options(options: Mapping[str, str]) -> Guest:
         icount=bool(number('ICOUNT', 0)), append=options.get('APPEND', ''),
         plugin_args=options.get('PLUGIN_ARGS', ''),
         plugin=bool(number('PLUGIN', 1)), timeout=number('TIMEOUT', 0) or None)
-
-
-def _qemu(machine: _Machine) -> str:
-    """QEMU 10 or later: older ones give plugins wrong physical addresses."""
-    name = machine.qemu
-    if shutil.which(name):
-        version = re.search(rb'version (\d+)', host.run([name, '--version']))
-        if version and int(version[1]) >= 10:
-            return name
-    return str(debian.program(
-        'trixie', machine.package, name,
-        '-L "$root"/usr/share/qemu -L "$root"/usr/share/seabios'))
 
 
 def _mib(size: str) -> int:
@@ -187,13 +180,16 @@ def _prepare(guest: Guest, job: Path, log: Path) -> list[str]:
     topology = _topology(guest)
     with host.cache_lock():
         debian.need('guest')
-        qemu, image = _qemu(machine), guest.image or linux.build()
+        # QEMU 10 or later: older ones give plugins wrong physical addresses.
+        qemu = debian.program('trixie', machine.package, machine.qemu,
+                              '-L "$root"/usr/share/qemu -L "$root"/usr/share/seabios')
+        image = guest.image or linux.build()
         programs.build()
         memsim = _memsim(guest, job)
     share = 'local,security_model=none,multidevs=remap'
     foreign = f'{share},path={_option(programs.root)},mount_tag=foreign,readonly=on'
     return [
-        qemu, '-nodefaults', '-no-user-config', '-no-reboot',
+        str(qemu), '-nodefaults', '-no-user-config', '-no-reboot',
         '-display', 'none', '-accel', 'tcg', '-cpu', machine.cpu, *topology,
         *(['-icount', 'shift=1,sleep=off'] if guest.icount else []), *memsim,
         '-virtfs', f'{share},path=/,mount_tag=host,readonly=on',

@@ -8,12 +8,14 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from scripts import guest_tests, suites, tap, vm
+from scripts import guest_tests, host_tests, suites, tap, vm
 from scripts.host import Error
 
+HEAD = 'KTAP version 1\n'
 KUNIT = '''[    1.000000] KTAP version 1
 [    1.000000] 1..1
 [    1.000000]     KTAP version 1
+[    1.000000]     # Subtest: ring
 [    1.000000]     1..3
 [    1.000000]     ok 1 good
 [    1.000000]     # bad: EXPECTATION FAILED
@@ -35,12 +37,21 @@ class Tap(unittest.TestCase):
             tap.Case('k/ring/absent', 'skipped', 'no PMU')])
 
     def test_incomplete_output_fails(self):
-        for text in ('', 'hello', '1..0', 'ok 1 a', '1..2\nok 1 a',
-                     '1..1\n    1..2\n    ok 1 a\nok 1 suite',
-                     '1..1\n    1..1\n    ok 1 a\nnot ok 1 suite',
-                     '1..1\n    1..1\n    ok 1 a'):
+        suite = f'1..1\n    {HEAD}    # Subtest: suite\n'
+        self.assertEqual(statuses(tap.parse('t', f'{HEAD}{suite}1..1\nok 1 a\nok 1 suite')),
+                         ['passed'])
+        for text in ('', 'hello', '1..0', 'ok 1 a', '1..2\nok 1 a', '1..2\nok 1 a\nok 1 a',
+                     '1..1\nok 1 a\nnot ok 2 b', '1..1\nnot ok 1 a # SKIP',
+                     suite + '    1..2\n    ok 1 a\nok 1 suite',
+                     suite + '    1..1\n    ok 1 a\nnot ok 1 suite',
+                     suite + '    1..1\n    ok 1 a'):
             with self.subTest(text):
+                self.assertIn('failed', statuses(tap.parse('t', HEAD + text)))
                 self.assertIn('failed', statuses(tap.parse('t', text)))
+
+    def test_kselftest_skip(self):
+        self.assertEqual(tap.parse('t', 'TAP version 13\n1..1\n# no PMU\nok 1 # SKIP a'),
+                         [tap.Case('t/a', 'skipped', '# no PMU')])
 
     def test_all_skipped(self):
         self.assertEqual(statuses(tap.parse('t', '1..0 # SKIP why')), ['skipped'])
@@ -57,7 +68,7 @@ class Boots(unittest.TestCase):
                 return statuses(boot.run())
 
     def test_verdicts(self):
-        good = {'0': b'1..1\nok 1 a\n', '0.status': b'0\n'}
+        good = {'0': b'TAP version 13\n1..1\nok 1 a\n', '0.status': b'0\n'}
         self.assertEqual(self.outcome(good), ['passed'])
         self.assertIn('failed', self.outcome(good | {'0.status': b'1\n'}))
         self.assertIn('failed', self.outcome(good | {'0': b''}))
@@ -74,6 +85,18 @@ class Boots(unittest.TestCase):
         self.assertEqual(boot, guest_tests.Boot('a', {'APPEND': 'b=1 c'}, ['d e', 'f']))
         for text in 'a b', 'a --', 'a CPU=1 -- b', 'a x -- b', "a -- 'b":
             self.assertRaises(Error, guest_tests.parse_boots, text)
+
+
+class Unittest(unittest.TestCase):
+    def test_verdicts(self):
+        for body, wanted in (('def test(self): "Doc."', ['passed']),
+                             ('def test(self): self.skipTest("why")', ['skipped']),
+                             ('def test(self): self.fail()', ['failed']),
+                             ('import missing', ['failed']), ('pass', ['failed'])):
+            with self.subTest(body), tempfile.TemporaryDirectory() as work:
+                Path(work, 'test_it.py').write_text(
+                    f'import unittest\nclass It(unittest.TestCase):\n    {body}\n')
+                self.assertEqual(statuses(host_tests._unittest('u', work, work)), wanted)
 
 
 class Summary(unittest.TestCase):

@@ -4,18 +4,19 @@
 import contextlib
 import io
 import random
+import re
 import shutil
 import tempfile
 import unittest
 from pathlib import Path
 from unittest import mock
 
-from scripts import export, patches
+from scripts import export, patches, posting_tests
 from scripts.host import Error
-from scripts.series import Driver, Series, git, make_base
+from scripts.series import Series, git, make_base
 
 CORE = ''.join(f'line {i}\n' for i in range(1, 41))
-BASE = {'core.c': CORE, 'other.c': 'other\n', 'mm/damon/x': '',
+BASE = {'core.c': CORE, 'other.c': 'other\n', 'mm/damon/vaddr.c': '',
         'drivers/Kconfig': '', 'drivers/Makefile': '',
         'Makefile': 'VERSION = 7\nPATCHLEVEL = 3\nSUBLEVEL = 0\n'}
 RING = 'a\nb\nc\nd\ne\nlater\nf\ng\nh\ni\nj\n'
@@ -81,7 +82,7 @@ class Fixture(unittest.TestCase):
         put(self.tree, BASE)
         make_base(self.tree, 'base')
         put(self.repo, {ONE: FIRST, TWO: SECOND, 'ring.c': RING, 'sim/Kconfig': 'config SIM\n'})
-        self.series = Series(self.repo, self.tree, Driver('sim', 'drivers/sim'))
+        self.series = Series(self.repo, self.tree, ('sim', 'drivers/sim'))
         self.series.sync()
 
     def commit(self, *args):
@@ -111,6 +112,12 @@ class Sync(Fixture):
         self.series.sync()
         self.assertEqual((self.tree / 'core.c').read_text(), CORE)
         self.assertFalse((self.tree / 'ring.c').exists())
+
+    def test_first_patches_only_and_back(self):
+        with self.assertRaises(KeyError), self.series.first(1):
+            self.assertNotIn('later', (self.series.sync().tree / 'ring.c').read_text())
+            raise KeyError
+        self.assertEqual((self.tree / 'ring.c').read_text(), RING)
 
     def test_executable_bit(self):
         (self.repo / 'ring.c').chmod(0o755)
@@ -299,6 +306,28 @@ class RealFiles(Fixture):
                          texts)
 
 
+class Structure(Fixture):
+    def failures(self, files):
+        put(self.tree, files)
+        self.commit('-m', ' '.join(files))
+        self.series.save()
+        with contextlib.redirect_stdout(io.StringIO()):
+            return ' '.join(case.name for case in posting_tests.structure(self.series)
+                            if case.status == 'failed')
+
+    def test_limits(self):
+        put(self.repo, {'patches/9-ring/cover.txt': '', 'patches/10-more/cover.txt': ''})
+        self.assertEqual(self.failures({
+            'mm/damon/vaddr.c': 'perf_start\nwork\n', 'big.c': 'x\n' * 1997,
+            'mm/tests/a': 'x\n', 'tools/testing/a': 'x\n', 'Documentation/a': 'x\n'}), '')
+        self.assertRegex(self.failures({'more.c': 'x\n'}), '^structure/lines that 10-more adds')
+        self.assertIn('on the backend', self.failures({'mm/damon/vaddr.c': 'perf_start\nrest\n'}))
+        self.assertIn('our own files', self.failures({'more.c': 'y\n' * 300}))
+        put(self.repo, {f'patches/9-ring/{i}-x.patch': f'Subject: {i}\n---\n' for i in range(15)})
+        self.series.sync()
+        self.assertIn('patches in 9-ring', self.failures({'last.c': ''}))
+
+
 class Export(Fixture):
     SENDER = 'Zoë Example <zoe@example.org>'
 
@@ -319,15 +348,26 @@ class Export(Fixture):
     def test_mails(self):
         put(self.repo, {'patches/cover.txt': 'Subject: the title\n\nThe blurb.\n'})
         out = self.work / 'out'
-        mails = export.write(self.series, out, self.SENDER)
+        mails = export.write(self.repo, self.series.read, out, self.SENDER)
         text = ''.join(mail.read_text() for mail in mails)
         self.assertEqual(len(mails), 2)
         self.assertNotIn('drivers/', text)
         self.assertNotIn('Signed-off-by', text)
         self.assertRegex((out / '0000-cover-letter.patch').read_text(),
                          r'(?s)zoe@example.org.*\[PATCH 0/2\] the title\n.*The blurb')
-        mails = export.write(self.series, out, self.SENDER, signoff=True)
+        mails = export.write(self.repo, self.series.read, out, self.SENDER, signoff=True)
         self.assertIn(f'Assisted-by: LLM\nSigned-off-by: {self.SENDER}\n', mails[1].read_text())
+
+    def test_postings_are_numbered_by_themselves(self):
+        put(self.repo, {f'patches/{name}/cover.txt': f'Subject: on {name}\n\nText.\n'
+                        for name in ('9-ring', '10-more')})
+        out = self.work / 'postings'
+        put(out, {'1-old/0001-old.patch': ''})
+        export.write(self.repo, self.series.read, self.work / 'all', self.SENDER, postings=out)
+        self.assertEqual([re.findall('Subject: (.*)', mail.read_text())
+                          for mail in sorted(out.glob('*/*'))],
+                         [['[PATCH 0/1] on 10-more'], ['[PATCH 1/1] extend the ring'],
+                          ['[PATCH 0/1] on 9-ring'], ['[PATCH 1/1] add the ring']])
 
     def test_apply_to_plain_tree_once(self):
         export.apply(self.own)
