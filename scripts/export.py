@@ -42,7 +42,7 @@ def write(root: Path, base: patches.Base, out: Path, sender: str,
         git(work, '-c', f'branch.mail.description={text}', 'format-patch',
             '--no-signature', '--abbrev=12', '--cover-from-description=subject',
             '-o', str(to), *['--cover-letter'] * bool(text), f'mail~{end - first}..mail',
-            GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=email)
+            GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=email, GIT_COMMITTER_DATE='')
         mails = sorted(set(to.glob('[0-9]*.patch')) - set(to.glob('0000-*')))
         git(work, 'am', *map(str, mails))
         if git(work, 'diff', '--name-only', tip):

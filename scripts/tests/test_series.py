@@ -355,6 +355,7 @@ class Export(Fixture):
         self.assertNotIn('Signed-off-by', text)
         self.assertRegex((out / '0000-cover-letter.patch').read_text(),
                          r'(?s)zoe@example.org.*\[PATCH 0/2\] the title\n.*The blurb')
+        self.assertNotRegex((out / '0000-cover-letter.patch').read_text(), 'Date:.* 2001')
         mails = export.write(self.repo, self.series.read, out, self.SENDER, signoff=True)
         self.assertIn(f'Assisted-by: LLM\nSigned-off-by: {self.SENDER}\n', mails[1].read_text())
 
