@@ -194,8 +194,9 @@ class Series:
             diffs = {}
             for path in self.git(*diff, '--name-only').splitlines():
                 if path in files:
-                    diffs[path] = patches.anchor(self.git(*diff, '-U0', '--', path),
-                                                 self.read([path], commit)[path])
+                    diffs[path] = patches.anchor(
+                        re.sub(r'(?m)^--- a/.*\n.*\n', '', self.git(*diff, '-U0', '--', path), 1),
+                        self.read([path], commit)[path])
                 elif path not in adds:
                     diffs[path] = self.git(*diff, '--', path)
             files |= adds

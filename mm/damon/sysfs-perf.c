@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * DAMON sysfs Interface: the perf_events Directory
- */
+/* The perf_events directory of the sysfs interface. */
 
 #include <linux/slab.h>
 
@@ -11,10 +9,7 @@
 /* More than a context may have, so that its error file can name that limit. */
 #define DAMON_SYSFS_MAX_PERF_DIRS	64
 
-/*
- * Guards the values behind the files.  Unlike damon_sysfs_lock it is never held
- * for long, so reading and staging do not fail while a command runs.
- */
+/* Guards the values.  Unlike damon_sysfs_lock, no command holds it for long. */
 static DEFINE_MUTEX(damon_sysfs_perf_lock);
 
 /* A perf_events/<N> directory.  @refused: @error is not kdamond's to replace. */
@@ -35,41 +30,19 @@ struct damon_sysfs_perf {
 	unsigned int nr;
 };
 
-static_assert(offsetof(struct damon_sysfs_perf_event, kobj) == 0);
-static_assert(offsetof(struct damon_sysfs_perf, kobj) == 0);
-
-enum damon_sysfs_perf_format {
-	DAMON_SYSFS_U32,
-	DAMON_SYSFS_U64,
-	DAMON_SYSFS_BIT,	/* a bool, shown as in perf_event_attr */
-	DAMON_SYSFS_BOOL,
-	DAMON_SYSFS_TEXT,
-	DAMON_SYSFS_CPUS,
-	DAMON_SYSFS_ADDRESS,
-	DAMON_SYSFS_ACCESS,
-};
+static_assert(!offsetof(struct damon_sysfs_perf_event, kobj) &&
+	      !offsetof(struct damon_sysfs_perf, kobj));
 
 /* A file that stands for the field at @offset in its directory's struct. */
 struct damon_sysfs_perf_file {
 	struct kobj_attribute attr;
-	enum damon_sysfs_perf_format format;
+	/* A BIT is a bool, shown as in perf_event_attr.  An ENUM has its names. */
+	enum { AS_U32, AS_U64, AS_BIT, AS_BOOL, AS_TEXT, AS_CPUS, AS_ENUM } format;
+	const char * const *names;
 	size_t offset;
 };
 
-static const char * const damon_sysfs_address_names[] = {
-	[DAMON_PERF_ADDRESS_DATA] = "data",
-	[DAMON_PERF_ADDRESS_CODE] = "code",
-	[DAMON_PERF_ADDRESS_BRANCH] = "branch",
-};
-
-static const char * const damon_sysfs_access_names[] = {
-	[DAMON_ACCESS_UNKNOWN] = "all",
-	[DAMON_ACCESS_LOAD] = "loads",
-	[DAMON_ACCESS_STORE] = "stores",
-};
-
-static ssize_t damon_sysfs_perf_show(struct kobject *kobj,
-				     struct kobj_attribute *attr, char *buf)
+static ssize_t damon_sysfs_perf_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
 	struct damon_sysfs_perf_file *file = container_of(attr, typeof(*file), attr);
 	void *field = (void *)kobj + file->offset;
@@ -77,122 +50,89 @@ static ssize_t damon_sysfs_perf_show(struct kobject *kobj,
 	guard(mutex)(&damon_sysfs_perf_lock);
 
 	switch (file->format) {
-	case DAMON_SYSFS_U32:
+	case AS_U32:
 		return sysfs_emit(buf, "%u\n", *(u32 *)field);
-	case DAMON_SYSFS_U64:
+	case AS_U64:
 		return sysfs_emit(buf, "%llu\n", *(u64 *)field);
-	case DAMON_SYSFS_BIT:
+	case AS_BIT:
 		return sysfs_emit(buf, "%d\n", *(bool *)field);
-	case DAMON_SYSFS_BOOL:
+	case AS_BOOL:
 		return sysfs_emit(buf, "%c\n", *(bool *)field ? 'Y' : 'N');
-	case DAMON_SYSFS_TEXT:
-		return *(char *)field ? sysfs_emit(buf, "%s\n", (char *)field) : 0;
-	case DAMON_SYSFS_CPUS:
+	case AS_CPUS:
 		return sysfs_emit(buf, "%*pbl\n", cpumask_pr_args((struct cpumask *)field));
-	case DAMON_SYSFS_ADDRESS:
-		return sysfs_emit(buf, "%s\n",
-				  damon_sysfs_address_names[*(enum damon_perf_address *)field]);
-	case DAMON_SYSFS_ACCESS:
-		return sysfs_emit(buf, "%s\n",
-				  damon_sysfs_access_names[*(enum damon_access_kind *)field]);
-	}
-	return -EINVAL;
-}
-
-static int damon_sysfs_parse_cpus(const char *buf, struct cpumask *cpus)
-{
-	cpumask_var_t parsed;
-	int err;
-
-	if (!zalloc_cpumask_var(&parsed, GFP_KERNEL))
-		return -ENOMEM;
-	err = cpulist_parse(buf, parsed);
-	if (!err && !cpumask_subset(parsed, cpu_possible_mask))
-		err = -ERANGE;
-	if (!err)
-		cpumask_copy(cpus, parsed);
-	free_cpumask_var(parsed);
-	return err;
-}
-
-/* Leaves @field as it was if @buf is bad. */
-static int damon_sysfs_perf_parse(enum damon_sysfs_perf_format format,
-				  const char *buf, void *field)
-{
-	int idx;
-
-	switch (format) {
-	case DAMON_SYSFS_U32:
-		return kstrtou32(buf, 0, field);
-	case DAMON_SYSFS_U64:
-		return kstrtou64(buf, 0, field);
-	case DAMON_SYSFS_BIT:
-	case DAMON_SYSFS_BOOL:
-		return kstrtobool(buf, field);
-	case DAMON_SYSFS_CPUS:
-		return damon_sysfs_parse_cpus(buf, field);
-	case DAMON_SYSFS_ADDRESS:
-		idx = sysfs_match_string(damon_sysfs_address_names, buf);
-		if (idx >= 0)
-			*(enum damon_perf_address *)field = idx;
-		return min(idx, 0);
-	case DAMON_SYSFS_ACCESS:
-		idx = sysfs_match_string(damon_sysfs_access_names, buf);
-		if (idx >= 0)
-			*(enum damon_access_kind *)field = idx;
-		return min(idx, 0);
+	case AS_ENUM:
+		return sysfs_emit(buf, "%s\n", file->names[*(int *)field]);
 	default:
-		return -EINVAL;
+		return *(char *)field ? sysfs_emit(buf, "%s\n", (char *)field) : 0;
 	}
 }
 
+/* Leaves the field as it was if @buf is bad. */
 static ssize_t damon_sysfs_perf_store(struct kobject *kobj, struct kobj_attribute *attr,
 				      const char *buf, size_t count)
 {
 	struct damon_sysfs_perf_file *file = container_of(attr, typeof(*file), attr);
-	int err;
+	void *field = (void *)kobj + file->offset;
+	static struct cpumask cpus;
+	ssize_t err;
 
 	guard(mutex)(&damon_sysfs_perf_lock);
 
-	err = damon_sysfs_perf_parse(file->format, buf, (void *)kobj + file->offset);
-	if (err)
-		return err;
-	return count;
+	switch (file->format) {
+	case AS_U32:
+		return kstrtou32(buf, 0, field) ?: (ssize_t)count;
+	case AS_U64:
+		return kstrtou64(buf, 0, field) ?: (ssize_t)count;
+	case AS_CPUS:
+		err = cpulist_parse(buf, &cpus);
+		if (err || !cpumask_subset(&cpus, cpu_possible_mask))
+			return err ?: -ERANGE;
+		cpumask_copy(field, &cpus);
+		return count;
+	case AS_ENUM:
+		err = __sysfs_match_string(file->names, -1, buf);
+		if (err < 0)
+			return err;
+		*(int *)field = err;
+		return count;
+	default:
+		return kstrtobool(buf, field) ?: (ssize_t)count;
+	}
 }
 
-#define DAMON_SYSFS_FILE(dir, file, perm, fmt, field)				\
+#define DAMON_SYSFS_FILE(dir, file, perm, field, ...)				\
 	(&(&(struct damon_sysfs_perf_file) {					\
 		.attr.attr = { .name = file, .mode = perm },			\
 		.attr.show = damon_sysfs_perf_show,				\
 		.attr.store = damon_sysfs_perf_store,				\
-		.format = DAMON_SYSFS_##fmt,					\
-		.offset = offsetof(struct dir, field),				\
+		.offset = offsetof(struct damon_sysfs_##dir, field),		\
+		.format = __VA_ARGS__,						\
 	})->attr.attr)
 
-#define DAMON_SYSFS_ATTR(name, fmt) \
-	DAMON_SYSFS_FILE(damon_sysfs_perf_event, #name, 0600, fmt, attr.name)
-#define DAMON_SYSFS_STAT(name) \
-	DAMON_SYSFS_FILE(damon_sysfs_perf_event, #name, 0400, U64, stats.name)
-#define DAMON_SYSFS_COUNT(name) \
-	DAMON_SYSFS_FILE(damon_sysfs_perf_event, #name, 0400, U64, stats.reports.name)
+#define DAMON_SYSFS_ATTR(n, ...) DAMON_SYSFS_FILE(perf_event, #n, 0600, attr.n, __VA_ARGS__)
+#define DAMON_SYSFS_STAT(n) DAMON_SYSFS_FILE(perf_event, #n, 0400, stats.n, AS_U64)
+#define DAMON_SYSFS_COUNT(n) DAMON_SYSFS_FILE(perf_event, #n, 0400, stats.reports.n, AS_U64)
+
+static const char * const damon_sysfs_accesses[] = { "all", "loads", "stores", NULL };
+static const char * const damon_sysfs_addresses[] = { "data", "code", "branch", NULL };
 
 static struct attribute *damon_sysfs_perf_event_attrs[] = {
-	DAMON_SYSFS_ATTR(type, U32),
-	DAMON_SYSFS_ATTR(config, U64),
-	DAMON_SYSFS_ATTR(config1, U64),
-	DAMON_SYSFS_ATTR(config2, U64),
-	DAMON_SYSFS_ATTR(freq, BIT),
-	DAMON_SYSFS_ATTR(sample_period, U64),
-	DAMON_SYSFS_ATTR(sample_freq, U64),
-	DAMON_SYSFS_ATTR(precise_ip, U32),
-	DAMON_SYSFS_ATTR(exclude_kernel, BIT),
-	DAMON_SYSFS_ATTR(exclude_hv, BIT),
-	DAMON_SYSFS_ATTR(may_be_quiet, BOOL),
-	DAMON_SYSFS_ATTR(address, ADDRESS),
-	DAMON_SYSFS_ATTR(access, ACCESS),
-	DAMON_SYSFS_ATTR(cpus, CPUS),
-	DAMON_SYSFS_ATTR(page_size, BOOL),
-	DAMON_SYSFS_FILE(damon_sysfs_perf_event, "error", 0400, TEXT, error),
+	DAMON_SYSFS_ATTR(type, AS_U32),
+	DAMON_SYSFS_ATTR(config, AS_U64),
+	DAMON_SYSFS_ATTR(config1, AS_U64),
+	DAMON_SYSFS_ATTR(config2, AS_U64),
+	DAMON_SYSFS_ATTR(freq, AS_BIT),
+	DAMON_SYSFS_ATTR(sample_period, AS_U64),
+	DAMON_SYSFS_ATTR(sample_freq, AS_U64),
+	DAMON_SYSFS_ATTR(precise_ip, AS_U32),
+	DAMON_SYSFS_ATTR(exclude_kernel, AS_BIT),
+	DAMON_SYSFS_ATTR(exclude_hv, AS_BIT),
+	DAMON_SYSFS_ATTR(may_be_quiet, AS_BOOL),
+	DAMON_SYSFS_ATTR(access, AS_ENUM, .names = damon_sysfs_accesses),
+	DAMON_SYSFS_ATTR(address, AS_ENUM, .names = damon_sysfs_addresses),
+	DAMON_SYSFS_ATTR(cpus, AS_CPUS),
+	DAMON_SYSFS_ATTR(page_size, AS_BOOL),
+	DAMON_SYSFS_FILE(perf_event, "error", 0400, error, AS_TEXT),
 	NULL,
 };
 
@@ -212,28 +152,19 @@ static struct attribute *damon_sysfs_perf_stats_attrs[] = {
 	NULL,
 };
 
-static const struct attribute_group damon_sysfs_perf_event_group = {
-	.attrs = damon_sysfs_perf_event_attrs,
-};
-
-static const struct attribute_group damon_sysfs_perf_stats_group = {
-	.name = "stats",
-	.attrs = damon_sysfs_perf_stats_attrs,
-};
-
 static const struct attribute_group *damon_sysfs_perf_event_groups[] = {
-	&damon_sysfs_perf_event_group,
-	&damon_sysfs_perf_stats_group,
+	&(const struct attribute_group){ .attrs = damon_sysfs_perf_event_attrs },
+	&(const struct attribute_group){ .name = "stats", .attrs = damon_sysfs_perf_stats_attrs },
 	NULL,
 };
 
-static void damon_sysfs_perf_event_release(struct kobject *kobj)
+static void damon_sysfs_perf_release(struct kobject *kobj)
 {
-	kfree(container_of(kobj, struct damon_sysfs_perf_event, kobj));
+	kfree(kobj);
 }
 
 static const struct kobj_type damon_sysfs_perf_event_ktype = {
-	.release = damon_sysfs_perf_event_release,
+	.release = damon_sysfs_perf_release,
 	.sysfs_ops = &kobj_sysfs_ops,
 	.default_groups = damon_sysfs_perf_event_groups,
 };
@@ -265,8 +196,7 @@ static int damon_sysfs_perf_add_event(struct damon_sysfs_perf *perf)
 	return 0;
 }
 
-static ssize_t nr_perf_events_show(struct kobject *kobj,
-				   struct kobj_attribute *attr, char *buf)
+static ssize_t nr_perf_events_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
 	struct damon_sysfs_perf *perf = container_of(kobj, typeof(*perf), kobj);
 
@@ -280,11 +210,8 @@ static ssize_t nr_perf_events_store(struct kobject *kobj, struct kobj_attribute 
 	unsigned int nr;
 	int err = kstrtouint(buf, 0, &nr);
 
-	if (err)
-		return err;
-	if (nr > DAMON_SYSFS_MAX_PERF_DIRS)
-		return -EINVAL;
-
+	if (err || nr > DAMON_SYSFS_MAX_PERF_DIRS)
+		return err ?: -EINVAL;
 	if (!mutex_trylock(&damon_sysfs_lock))
 		return -EBUSY;
 	damon_sysfs_perf_rm_events(perf);
@@ -293,29 +220,20 @@ static ssize_t nr_perf_events_store(struct kobject *kobj, struct kobj_attribute 
 	if (err)
 		damon_sysfs_perf_rm_events(perf);
 	mutex_unlock(&damon_sysfs_lock);
-
-	if (err)
-		return err;
-	return count;
+	return err ?: (ssize_t)count;
 }
 
 static struct kobj_attribute damon_sysfs_perf_nr_attr = __ATTR_RW_MODE(nr_perf_events, 0600);
 
 static struct attribute *damon_sysfs_perf_attrs[] = {
 	&damon_sysfs_perf_nr_attr.attr,
-	DAMON_SYSFS_FILE(damon_sysfs_perf, "check_page_tables", 0600, BOOL,
-			 attrs.check_page_tables),
-	DAMON_SYSFS_FILE(damon_sysfs_perf, "budget_bp", 0600, U32, attrs.budget_bp),
-	DAMON_SYSFS_FILE(damon_sysfs_perf, "interrupt_ns", 0600, U32, attrs.interrupt_ns),
-	DAMON_SYSFS_FILE(damon_sysfs_perf, "overhead_bp", 0400, U64, overhead_bp),
+	DAMON_SYSFS_FILE(perf, "check_page_tables", 0600, attrs.check_page_tables, AS_BOOL),
+	DAMON_SYSFS_FILE(perf, "budget_bp", 0600, attrs.budget_bp, AS_U32),
+	DAMON_SYSFS_FILE(perf, "interrupt_ns", 0600, attrs.interrupt_ns, AS_U32),
+	DAMON_SYSFS_FILE(perf, "overhead_bp", 0400, overhead_bp, AS_U64),
 	NULL,
 };
 ATTRIBUTE_GROUPS(damon_sysfs_perf);
-
-static void damon_sysfs_perf_release(struct kobject *kobj)
-{
-	kfree(container_of(kobj, struct damon_sysfs_perf, kobj));
-}
 
 static const struct kobj_type damon_sysfs_perf_ktype = {
 	.release = damon_sysfs_perf_release,
@@ -331,8 +249,7 @@ struct damon_sysfs_perf *damon_sysfs_perf_add_dir(struct kobject *parent)
 	if (!perf)
 		return ERR_PTR(-ENOMEM);
 	perf->attrs.interrupt_ns = DAMON_PERF_INTERRUPT_NS;
-	err = kobject_init_and_add(&perf->kobj, &damon_sysfs_perf_ktype, parent,
-				   "perf_events");
+	err = kobject_init_and_add(&perf->kobj, &damon_sysfs_perf_ktype, parent, "perf_events");
 	if (err) {
 		kobject_put(&perf->kobj);
 		return ERR_PTR(err);
@@ -394,17 +311,19 @@ void damon_sysfs_perf_set_refusals(struct damon_sysfs_perf *perf, struct damon_c
 	}
 }
 
-/* Shows the stats and faults of the events that @ctx runs, or ran. */
-void damon_sysfs_perf_update(struct damon_sysfs_perf *perf, struct damon_ctx *ctx)
+/* Shows the faults of the events that @ctx runs, or ran, and maybe their stats. */
+void damon_sysfs_perf_update(struct damon_sysfs_perf *perf, struct damon_ctx *ctx, bool stats)
 {
 	struct damon_perf_event *event;
 	unsigned int i = 0;
 
-	damon_update_perf_events_stats(ctx);
+	if (stats)
+		damon_update_perf_events_stats(ctx);
 
 	guard(mutex)(&damon_sysfs_perf_lock);
 
-	perf->overhead_bp = ctx->perf_overhead_bp;
+	if (stats)
+		perf->overhead_bp = ctx->perf_overhead_bp;
 	damon_for_each_perf_event(event, ctx) {
 		struct damon_sysfs_perf_event *dir;
 
@@ -412,29 +331,10 @@ void damon_sysfs_perf_update(struct damon_sysfs_perf *perf, struct damon_ctx *ct
 		if (i == perf->nr)
 			break;
 		dir = perf->events[i++];
-		dir->stats = event->stats;
-		if (!dir->refused)
-			strscpy(dir->error, event->error);
-	}
-}
-
-/* Shows new faults, and leaves the stats as the user last refreshed them. */
-void damon_sysfs_perf_update_errors(struct damon_sysfs_perf *perf, struct damon_ctx *ctx)
-{
-	struct damon_perf_event *event;
-	unsigned int i = 0;
-
-	guard(mutex)(&damon_sysfs_perf_lock);
-
-	damon_for_each_perf_event(event, ctx) {
-		struct damon_sysfs_perf_event *dir;
-
-		if (i == perf->nr)
-			break;
-		dir = perf->events[i++];
-		/* A new fault matters more than an old refusal. */
-		if (event->error[0])
-			dir->refused = false;
+		if (stats)
+			dir->stats = event->stats;
+		else if (event->error[0])
+			dir->refused = false;	/* A new fault matters more. */
 		if (!dir->refused)
 			strscpy(dir->error, event->error);
 	}

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/*
- * DAMON sysfs Interface: the perf_events Directory
- */
+/* The perf_events directory of the sysfs interface. */
 
 #ifndef _DAMON_SYSFS_PERF_H
 #define _DAMON_SYSFS_PERF_H
@@ -19,31 +17,19 @@ void damon_sysfs_perf_rm_dir(struct damon_sysfs_perf *perf);
 int damon_sysfs_perf_apply(struct damon_sysfs_perf *perf, struct damon_ctx *ctx);
 void damon_sysfs_perf_reset(struct damon_sysfs_perf *perf);
 void damon_sysfs_perf_set_refusals(struct damon_sysfs_perf *perf, struct damon_ctx *ctx);
-void damon_sysfs_perf_update(struct damon_sysfs_perf *perf, struct damon_ctx *ctx);
-void damon_sysfs_perf_update_errors(struct damon_sysfs_perf *perf, struct damon_ctx *ctx);
+void damon_sysfs_perf_update(struct damon_sysfs_perf *perf, struct damon_ctx *ctx, bool stats);
 
 #else
 
-static inline struct damon_sysfs_perf *damon_sysfs_perf_add_dir(struct kobject *parent)
-{
-	return NULL;
-}
-
+static inline struct damon_sysfs_perf *damon_sysfs_perf_add_dir(struct kobject *k) { return NULL; }
 static inline void damon_sysfs_perf_rm_dir(struct damon_sysfs_perf *perf) {}
-static inline void damon_sysfs_perf_reset(struct damon_sysfs_perf *perf) {}
-
 static inline int damon_sysfs_perf_apply(struct damon_sysfs_perf *perf,
-					 struct damon_ctx *ctx)
-{
-	return 0;
-}
-
+					 struct damon_ctx *ctx) { return 0; }
+static inline void damon_sysfs_perf_reset(struct damon_sysfs_perf *perf) {}
 static inline void damon_sysfs_perf_set_refusals(struct damon_sysfs_perf *perf,
 						 struct damon_ctx *ctx) {}
-static inline void damon_sysfs_perf_update(struct damon_sysfs_perf *perf,
-					   struct damon_ctx *ctx) {}
-static inline void damon_sysfs_perf_update_errors(struct damon_sysfs_perf *perf,
-						  struct damon_ctx *ctx) {}
+static inline void damon_sysfs_perf_update(struct damon_sysfs_perf *perf, struct damon_ctx *ctx,
+					   bool stats) {}
 
 #endif /* CONFIG_DAMON_PERF */
 

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Keeping up with a source: draining while kdamond sleeps, and setting the mode. */
+
+#include <linux/delay.h>
+#include <linux/kthread.h>
+
+#include "plan.h"
+#include "sampling.h"
+
+/* The longest sleep between two drains: a quarter of what a ring is sized for. */
+#define DAMON_DRAIN_US	(20 * USEC_PER_MSEC)
+
+/* Sets the mode, if the feeds run. */
+void damon_sampling_check(struct damon_ctx *ctx)
+{
+	struct damon_sampling *sampling = ctx->sampling;
+	enum damon_mode mode;
+
+	if (!damon_sampling_armed(ctx))
+		return;
+	mode = ctx->source->check(ctx);
+	if (!rcu_access_pointer(sampling->spaces))
+		mode = DAMON_MODE_BLIND;
+	if (mode == DAMON_MODE_SAMPLES && ctx->perf_attrs.check_page_tables)
+		mode = DAMON_MODE_BOTH;
+	damon_sampling_mode_changes(ctx, mode);
+	sampling->mode = mode;
+	sampling->next_check = jiffies + HZ / 10;
+}
+
+static void damon_sampling_poll(struct damon_ctx *ctx)
+{
+	damon_sampling_drain(ctx, false);
+	if (time_after_eq(jiffies, ctx->sampling->next_check))
+		damon_sampling_check(ctx);
+}
+
+/*
+ * Sleeps for a sampling interval, which may be far longer than a ring lasts,
+ * and drains meanwhile.  Returns false, at once, if @ctx has no events.
+ */
+bool damon_sampling_sleep(struct damon_ctx *ctx, unsigned long usecs)
+{
+	s64 left = min_t(u64, usecs, KTIME_MAX / NSEC_PER_USEC / 2);
+	ktime_t end;
+
+	if (!ctx->sampling)
+		return false;
+	end = ktime_add_us(ktime_get(), left);
+	while (left > DAMON_DRAIN_US) {
+		usleep_range_idle(DAMON_DRAIN_US / 2, DAMON_DRAIN_US);
+		damon_sampling_poll(ctx);
+		left = kthread_should_stop() ? 0 : max(ktime_us_delta(end, ktime_get()), 0);
+	}
+	usleep_range_idle(left, left + 1);
+	damon_sampling_poll(ctx);
+	return true;
+}
+
+void *damon_source_state(struct damon_ctx *ctx)
+{
+	return ctx->sampling->source_state;
+}

@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Telling a dead counter from cold memory.
+ *
+ * Perf tells nobody when a pinned counter loses its place or its PMU, and
+ * hardware may stop with no error at all.  So kdamond looks.  While any counter
+ * is faulty the context is blind, and new counters are tried.
+ */
+
+#include <linux/kernel_stat.h>
+#include <trace/events/damon.h>
+
+#include "health.h"
+
+#define DAMON_PERF_RETRY_JIFFIES	HZ
+/* User time without a sample after which the counter is read. */
+#define DAMON_PERF_SILENCE_NS		(100 * NSEC_PER_MSEC)
+/* Periods that may pass without a sample. */
+#define DAMON_PERF_MAX_MISSED		8
+/* Samples in a row that may lack an address. */
+#define DAMON_PERF_MAX_UNUSABLE		256
+
+/* The faults that only the samples show, beside the counter's own errors. */
+#define DAMON_PERF_SILENT		(-ETIME)
+#define DAMON_PERF_NO_ADDRESS		(-ENOMSG)
+
+/* What kdamond last saw of a feed's counter on one CPU. */
+struct damon_perf_watch {
+	int fault;		/* Zero, or what is wrong, as an errno. */
+	u64 nr_seen;		/* All samples. */
+	s64 nr_usable;		/* Those with an address. */
+	u64 nr_samples;		/* All samples, when @nr_usable last changed. */
+	/* When the current silence began, or was last looked into. */
+	unsigned long since;
+	u64 user_ns;
+	/* If @counted, the counter's value when it was first and last looked into. */
+	bool counted;
+	u64 first_count, last_count;
+};
+
+#define IBS_L3_MISS_ONLY	BIT_ULL(16)
+#define INTEL_EVENT_SELECT	GENMASK_ULL(7, 0)
+
+/*
+ * Returns true if the event should fire on any busy CPU.  That is assumed of
+ * an unknown event: a false alarm costs a page table check, while a missed one
+ * has hot memory reclaimed.
+ */
+bool damon_perf_is_steady(const struct damon_perf_event_attr *attr, const char *pmu_name)
+{
+	u64 config = attr->config;
+
+	if (attr->type == PERF_TYPE_SOFTWARE || attr->type == PERF_TYPE_HW_CACHE)
+		return false;
+	if (attr->type == PERF_TYPE_HARDWARE) {
+		config &= PERF_HW_EVENT_MASK;
+		return config == PERF_COUNT_HW_CPU_CYCLES ||
+		       config == PERF_COUNT_HW_INSTRUCTIONS;
+	}
+	/* config1 is a latency threshold. */
+	if (!strcmp(pmu_name, "ibs_op"))
+		return !(config & IBS_L3_MISS_ONLY) && !attr->config1;
+	/* Loads by latency (0xcd), and by where they were served (0xd1 to 0xd4). */
+	if (IS_ENABLED(CONFIG_X86) && strstarts(pmu_name, "cpu")) {
+		config &= INTEL_EVENT_SELECT;
+		return config != 0xcd && (config < 0xd1 || config > 0xd4) && !attr->config1;
+	}
+	return true;
+}
+
+static u64 damon_perf_user_ns(int cpu)
+{
+	return kcpustat_field(CPUTIME_USER, cpu) + kcpustat_field(CPUTIME_NICE, cpu);
+}
+
+static void damon_perf_watch_restart(struct damon_perf_watch *w, int cpu)
+{
+	w->user_ns = damon_perf_user_ns(cpu);
+	w->since = jiffies;
+	w->counted = false;
+}
+
+int damon_perf_watch_alloc(struct damon_perf_feed *pf)
+{
+	pf->watch = alloc_percpu(struct damon_perf_watch);
+	return pf->watch ? 0 : -ENOMEM;
+}
+
+/* For the feeds that are about to run: the time before is no silence. */
+void damon_perf_watch_start(struct damon_ctx *ctx)
+{
+	struct damon_perf_event *event;
+	int cpu;
+
+	damon_for_each_perf_event(event, ctx) {
+		struct damon_perf_feed *pf = damon_perf_feed_of(event);
+
+		if (pf->rate)
+			continue;
+		pf->next_retry = jiffies + DAMON_PERF_RETRY_JIFFIES / 10;
+		for_each_cpu(cpu, &pf->feed.attr.cpus)
+			damon_perf_watch_restart(per_cpu_ptr(pf->watch, cpu), cpu);
+	}
+}
+
+bool damon_perf_is_faulty(struct damon_perf_feed *pf, int cpu)
+{
+	return per_cpu_ptr(pf->watch, cpu)->fault;
+}
+
+/* A CPU gave no sample.  Its counter tells a rare event from a dead one. */
+static void damon_perf_watch_silence(struct damon_perf_event *event,
+				     struct damon_perf_watch *w, int cpu)
+{
+	struct damon_perf_set *set = damon_perf_feed_of(event)->set;
+	struct perf_event *counter = per_cpu_ptr(set->counters, cpu)->event;
+	u64 user_ns = damon_perf_user_ns(cpu), count, period, enabled, running;
+
+	if (is_software_event(counter) || user_ns - w->user_ns < DAMON_PERF_SILENCE_NS)
+		return;
+
+	count = perf_event_read_value(counter, &enabled, &running);
+	period = max3(READ_ONCE(counter->hw.sample_period),
+		      READ_ONCE(counter->hw.last_period), 1);
+	if (!w->counted || count < w->last_count)
+		w->first_count = count;
+	else if (div64_u64(count - w->first_count, period) >= DAMON_PERF_MAX_MISSED)
+		w->fault = DAMON_PERF_SILENT;
+	else if (count == w->last_count && !event->attr.may_be_quiet &&
+		 damon_perf_is_steady(&event->attr, set->pmu_name))
+		w->fault = DAMON_PERF_SILENT;
+
+	w->last_count = count;
+	w->counted = true;
+	w->user_ns = user_ns;
+	w->since = jiffies;
+}
+
+/* Judges a running counter by its samples.  Returns true if it gave any. */
+static bool damon_perf_watch_samples(struct damon_perf_event *event,
+				     struct damon_perf_watch *w, int cpu)
+{
+	struct damon_perf_ring *own = per_cpu_ptr(damon_perf_rings(damon_perf_feed_of(event)), cpu);
+	struct damon_report_snapshot snap;
+	s64 nr_usable;
+
+	damon_report_ring_snapshot(&own->ring, &snap);
+	if (snap.nr_samples == w->nr_seen) {
+		damon_perf_watch_silence(event, w, cpu);
+		return false;
+	}
+	w->nr_seen = snap.nr_samples;
+	damon_perf_watch_restart(w, cpu);
+
+	nr_usable = snap.nr_samples - snap.nr_dropped[DAMON_REPORT_UNUSABLE];
+	nr_usable -= local64_read(&own->nr_kindless);
+	if (nr_usable <= w->nr_usable) {
+		if (snap.nr_samples - w->nr_samples >= DAMON_PERF_MAX_UNUSABLE)
+			w->fault = DAMON_PERF_NO_ADDRESS;
+		return false;
+	}
+	w->nr_usable = nr_usable;
+	w->nr_samples = snap.nr_samples;
+	w->fault = 0;
+	return true;
+}
+
+static bool damon_perf_seen_in_samples(int fault)
+{
+	return fault == DAMON_PERF_SILENT || fault == DAMON_PERF_NO_ADDRESS;
+}
+
+/* Updates the fault of each CPU.  Returns true if any gave samples. */
+static bool damon_perf_watch_cpus(struct damon_perf_event *event)
+{
+	struct damon_perf_feed *pf = damon_perf_feed_of(event);
+	bool delivers = false;
+	int cpu;
+
+	for_each_cpu(cpu, &pf->feed.attr.cpus) {
+		struct damon_perf_watch *w = per_cpu_ptr(pf->watch, cpu);
+		int status = damon_perf_status(pf->set, cpu);
+
+		/* A CPU that was not present at the start has no slots yet. */
+		if (status == DAMON_PERF_RUNNING)
+			status = damon_report_ring_alloc(per_cpu_ptr(pf->feed.rings, cpu),
+							 cpu_to_node(cpu));
+		if (status == DAMON_PERF_RUNNING) {
+			if (!damon_perf_seen_in_samples(w->fault))
+				w->fault = 0;
+			delivers |= damon_perf_watch_samples(event, w, cpu);
+			continue;
+		}
+		damon_perf_watch_restart(w, cpu);
+		if (status != DAMON_PERF_PENDING)
+			w->fault = min(status, 0);
+	}
+	return delivers;
+}
+
+static void damon_perf_describe(struct damon_perf_event *event, int cpu, int fault)
+{
+	const char *why;
+
+	if (fault == DAMON_PERF_SILENT)
+		why = "no samples from a busy CPU; set may_be_quiet if the event is rare";
+	else if (fault == DAMON_PERF_NO_ADDRESS)
+		why = "the samples have no usable address; check the event, precise_ip and access";
+	else if (fault == -ENODEV || fault == -ENOENT)
+		why = "the PMU is gone; load its driver again, or commit its new type";
+	else
+		why = damon_perf_advice(&event->attr, fault);
+	damon_event_fail(event, fault, "CPU %d: %s (retrying, and checking page tables)", cpu, why);
+}
+
+/* Sets the error of @event, which has index @idx.  Returns true if it misses accesses. */
+static bool damon_perf_watch_event(struct damon_ctx *ctx, struct damon_perf_event *event,
+				   unsigned int idx)
+{
+	struct damon_perf_feed *pf = damon_perf_feed_of(event);
+	bool retry = time_after_eq(jiffies, pf->next_retry), absent = true;
+	bool delivers = damon_perf_watch_cpus(event);
+	unsigned int nr_sound = 0, nr_faulty = 0;
+	char before[DAMON_PERF_ERROR_LEN];
+	int cpu;
+
+	if (retry)
+		pf->next_retry = jiffies + DAMON_PERF_RETRY_JIFFIES;
+	strscpy(before, event->error);
+	event->error[0] = '\0';
+
+	for_each_cpu(cpu, &pf->feed.attr.cpus) {
+		struct damon_perf_watch *w = per_cpu_ptr(pf->watch, cpu);
+		int status = damon_perf_status(pf->set, cpu);
+
+		absent &= status == DAMON_PERF_ABSENT;
+		/* A CPU that has gone idle cannot clear itself; the others vouch. */
+		if (delivers && damon_perf_seen_in_samples(w->fault) &&
+		    time_after(jiffies, w->since + 2 * DAMON_PERF_RETRY_JIFFIES))
+			w->fault = 0;
+		if (!w->fault) {
+			nr_sound += status == DAMON_PERF_RUNNING;
+			continue;
+		}
+		if (!nr_faulty++)
+			damon_perf_describe(event, cpu, w->fault);
+		if (retry && w->fault != DAMON_PERF_NO_ADDRESS) {
+			per_cpu_ptr(pf->set->counters, cpu)->stale = true;
+			queue_work(system_dfl_wq, &pf->set->work);
+		}
+	}
+	if (absent)
+		damon_event_fail(event, -ENODEV,
+				 "no CPU of the event is online; bring one back (checking page tables)");
+	if (strcmp(before, event->error)) {
+		ctx->perf_errors_changed = true;
+		trace_damon_perf_health(idx, nr_sound, nr_faulty, event->error);
+	}
+	return absent || nr_faulty;
+}
+
+/* Looks at every counter of @ctx, and sets each event's error. */
+bool damon_perf_is_blind(struct damon_ctx *ctx)
+{
+	struct damon_perf_event *event;
+	unsigned int idx = 0;
+	bool blind = false;
+
+	guard(cpus_read_lock)();
+
+	damon_for_each_perf_event(event, ctx)
+		blind |= damon_perf_watch_event(ctx, event, idx++);
+	return blind;
+}

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A page table walk for the overflow handler. */
+
+#include <linux/mm.h>
+
+#include "perf.h"
+
+/*
+ * Walks as fast GUP does, with interrupts off to keep the tables, but takes no
+ * reference: that is most of GUP's cost, on a cache line that all CPUs share.
+ */
+bool damon_perf_walk(struct mm_struct *mm, unsigned long addr, unsigned long *pfn)
+{
+#ifdef CONFIG_HAVE_GUP_FAST
+	pgd_t *pgdp = pgd_offset(mm, addr), pgd;
+	p4d_t *p4dp, p4d;
+	pud_t *pudp, pud;
+	pte_t *ptep, pte;
+	pmd_t pmd;
+
+	guard(irqsave)();
+
+	pgd = pgdp_get(pgdp);
+	if (pgd_none(pgd) || pgd_leaf(pgd))
+		return false;
+
+	p4dp = p4d_offset_lockless(pgdp, pgd, addr);
+	p4d = p4dp_get(p4dp);
+	if (!p4d_present(p4d) || p4d_leaf(p4d))
+		return false;
+
+	pudp = pud_offset_lockless(p4dp, p4d, addr);
+	pud = pudp_get(pudp);
+	if (!pud_present(pud))
+		return false;
+	if (pud_leaf(pud)) {
+		*pfn = pud_pfn(pud) + PFN_DOWN(addr & ~PUD_MASK);
+		return true;
+	}
+
+	pmd = pmdp_get_lockless(pmd_offset_lockless(pudp, pud, addr));
+	if (!pmd_present(pmd))
+		return false;
+	if (pmd_leaf(pmd)) {
+		*pfn = pmd_pfn(pmd) + PFN_DOWN(addr & ~PMD_MASK);
+		return true;
+	}
+
+	ptep = pte_offset_map(&pmd, addr);
+	if (!ptep)
+		return false;
+	pte = ptep_get_lockless(ptep);
+	pte_unmap(ptep);
+	*pfn = pte_pfn(pte);
+	return pte_present(pte);
+#else
+	return false;
+#endif
+}
