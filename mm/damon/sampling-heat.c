@@ -47,6 +47,20 @@ void damon_sampling_mode_changes(struct damon_ctx *ctx, enum damon_mode mode)
 	}
 }
 
+/* Called before @spaces, which may be NULL, becomes the context's table. */
+void damon_sampling_spaces_change(struct damon_ctx *ctx, const struct damon_spaces *spaces)
+{
+	const struct damon_spaces *old = rcu_access_pointer(ctx->sampling->spaces);
+
+	for (unsigned int i = 0; spaces && i < spaces->nr; i++) {
+		const struct damon_space *space = &spaces->space[i];
+
+		/* Its heat is of another address space. */
+		if (!old || !damon_spaces_has(old, space->mm, space->target))
+			damon_heat_free_target(space->target);
+	}
+}
+
 /* Other memory may be monitored now, even by another kind of address. */
 void damon_sampling_regions_changed(struct damon_ctx *ctx)
 {

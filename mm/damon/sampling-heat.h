@@ -23,6 +23,7 @@ bool damon_sampling_only(struct damon_ctx *ctx);
 bool damon_sampling_begin_interval(struct damon_ctx *ctx);
 bool damon_sampling_aggregate(struct damon_ctx *ctx, unsigned long sz_limit);
 void damon_sampling_mode_changes(struct damon_ctx *ctx, enum damon_mode mode);
+void damon_sampling_spaces_change(struct damon_ctx *ctx, const struct damon_spaces *spaces);
 void damon_sampling_regions_changed(struct damon_ctx *ctx);
 void damon_sampling_free_target(struct damon_target *t);
 unsigned int damon_sampling_density(struct damon_ctx *ctx, struct damon_target *t,

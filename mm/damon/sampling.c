@@ -24,7 +24,8 @@ void damon_sampling_drain(struct damon_ctx *ctx, bool stats)
 	if (!damon_sampling_armed(ctx) || ctx->maybe_corrupted) {
 		spaces = NULL;
 	} else if (!old || !damon_spaces_current(old, ctx)) {
-		spaces = damon_spaces_new(ctx, old);
+		spaces = damon_spaces_new(ctx);
+		damon_sampling_spaces_change(ctx, spaces);
 		rcu_assign_pointer(ctx->sampling->spaces, spaces);
 		damon_spaces_free(old);
 	}

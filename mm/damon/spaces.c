@@ -11,7 +11,6 @@
 #include <linux/slab.h>
 #include <linux/sort.h>
 
-#include "heat/heat.h"
 #include "spaces.h"
 
 /* Returns the mm that @t has now, to be compared, or pinned if @grab. */
@@ -31,8 +30,8 @@ static struct mm_struct *damon_target_mm(struct damon_ctx *ctx, struct damon_tar
 	return task->mm;
 }
 
-static bool damon_spaces_has(const struct damon_spaces *spaces, struct mm_struct *mm,
-			     struct damon_target *t)
+bool damon_spaces_has(const struct damon_spaces *spaces, struct mm_struct *mm,
+		      struct damon_target *t)
 {
 	for (unsigned int i = damon_spaces_find(spaces, mm);
 	     i < spaces->nr && spaces->space[i].mm == mm; i++) {
@@ -61,8 +60,7 @@ static int damon_space_cmp(const void *a, const void *b)
 	return cmp_int(l->mm, r->mm);
 }
 
-/* Returns the table that follows @old, which may be NULL. */
-struct damon_spaces *damon_spaces_new(struct damon_ctx *ctx, const struct damon_spaces *old)
+struct damon_spaces *damon_spaces_new(struct damon_ctx *ctx)
 {
 	unsigned int nr = list_count_nodes(&ctx->adaptive_targets);
 	struct damon_spaces *spaces = kzalloc_flex(*spaces, space, nr);
@@ -73,12 +71,8 @@ struct damon_spaces *damon_spaces_new(struct damon_ctx *ctx, const struct damon_
 		return NULL;
 	spaces->nr = nr;
 	space = spaces->space;
-	damon_for_each_target(t, ctx) {
+	damon_for_each_target(t, ctx)
 		*space++ = (struct damon_space){ damon_target_mm(ctx, t, true), t };
-		/* Its history is of another address space. */
-		if (!old || !damon_spaces_has(old, space[-1].mm, t))
-			damon_heat_free_target(t);
-	}
 	sort(spaces->space, nr, sizeof(*space), damon_space_cmp, NULL);
 	return spaces;
 }

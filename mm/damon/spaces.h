@@ -35,8 +35,10 @@ static inline unsigned int damon_spaces_find(const struct damon_spaces *spaces,
 	return lo < spaces->nr && spaces->space[lo].mm == mm ? lo : spaces->nr;
 }
 
+bool damon_spaces_has(const struct damon_spaces *spaces, struct mm_struct *mm,
+		      struct damon_target *t);
 bool damon_spaces_current(const struct damon_spaces *spaces, struct damon_ctx *ctx);
-struct damon_spaces *damon_spaces_new(struct damon_ctx *ctx, const struct damon_spaces *old);
+struct damon_spaces *damon_spaces_new(struct damon_ctx *ctx);
 void damon_spaces_free(struct damon_spaces *spaces);
 
 #endif /* _DAMON_SPACES_H */
