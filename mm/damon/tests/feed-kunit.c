@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * DAMON Access Report Drain Unit Tests
- */
+/* Tests of draining a feed into the targets. */
 
-#include <kunit/test.h>
-#include <linux/pgtable.h>
 #include <linux/prandom.h>
 #include <linux/sizes.h>
 
-#include "../drain.h"
-#include "../heat.h"
+#include "../sampling.h"
+#include "context.h"
+#include "synthetic.h"
 
 #define MAX_TARGETS	8
 /* Address spaces are only compared, so any pointer will do. */
@@ -18,36 +15,17 @@
 struct fixture {
 	struct damon_ctx *ctx;
 	struct damon_spaces *spaces;
-	struct damon_report_ring ring;
 	struct damon_report_stats stats;
 };
 
-static void free_fixture(void *data)
-{
-	struct fixture *f = data;
-
-	damon_report_ring_free(&f->ring);
-	if (!f->ctx)
-		return;
-	damon_heat_free(f->ctx->heat);
-	f->ctx->heat = NULL;
-	damon_destroy_ctx(f->ctx);
-}
-
 static struct fixture *new_fixture(struct kunit *test, enum damon_ops_id ops)
 {
-	struct fixture *f = kunit_kzalloc(test, sizeof(*f), GFP_KERNEL);
+	struct fixture *f = zalloc(test, sizeof(*f));
 
-	KUNIT_ASSERT_NOT_NULL(test, f);
-	KUNIT_ASSERT_EQ(test, kunit_add_action(test, free_fixture, f), 0);
-	KUNIT_ASSERT_EQ(test, damon_report_ring_alloc(&f->ring, NUMA_NO_NODE), 0);
-	f->spaces = kunit_kzalloc(test, struct_size(f->spaces, space, MAX_TARGETS), GFP_KERNEL);
-	KUNIT_ASSERT_NOT_NULL(test, f->spaces);
-	f->ctx = damon_new_ctx();
-	KUNIT_ASSERT_NOT_NULL(test, f->ctx);
-	f->ctx->ops.id = ops;
-	f->ctx->heat = damon_heat_new();
-	KUNIT_ASSERT_NOT_NULL(test, f->ctx->heat);
+	f->spaces = zalloc(test, struct_size(f->spaces, space, MAX_TARGETS));
+	f->ctx = new_ctx(test, ops);
+	damon_add_event(f->ctx, new_event(test, 0, 1), &damon_synthetic_source);
+	KUNIT_ASSERT_EQ(test, damon_plan_build(f->ctx, NULL), 0);
 	return f;
 }
 
@@ -62,44 +40,37 @@ static void add_region(struct kunit *test, struct damon_target *t, unsigned long
 }
 
 /* Targets are to be added in the order of their @mm. */
-static struct damon_target *add_target(struct kunit *test, struct fixture *f,
-				       struct mm_struct *mm, unsigned long start,
-				       unsigned long end)
+static struct damon_target *add_target(struct kunit *test, struct fixture *f, struct mm_struct *mm,
+				       unsigned long start, unsigned long end)
 {
-	struct damon_target *t = damon_new_target();
 	unsigned int i = f->spaces->nr++;
 
-	KUNIT_ASSERT_NOT_NULL(test, t);
-	damon_add_target(f->ctx, t);
-	f->spaces->space[i] = (struct damon_space){ mm, t };
-	add_region(test, t, start, end);
-	return t;
+	f->spaces->space[i] = (struct damon_space){ mm, new_target(test, f->ctx, start, end) };
+	return f->spaces->space[i].target;
 }
 
-static void queue(struct fixture *f, struct mm_struct *mm, u64 addr, u8 size_shift)
+static void queue(struct fixture *f, struct mm_struct *mm, u64 addr)
 {
-	struct damon_access_report report = {
-		.addr = addr, .mm = mm, .period = 1000, .size_shift = size_shift,
-	};
+	struct damon_access_report report = { .addr = addr, .mm = mm, .period = 1000 };
 
 	guard(preempt)();
-	damon_report_access(&f->ring, &report);
+	damon_report_access(this_cpu_ptr(event_of(f->ctx)->feed->rings), &report);
 }
 
 static void drain(struct fixture *f)
 {
-	damon_drain_ring(f->ctx, f->spaces, &f->ring, damon_report_ring_head(&f->ring),
-			 &f->stats);
+	damon_feed_drain(event_of(f->ctx)->feed, f->ctx, f->spaces, &f->stats);
 }
 
 /* Drains one report, which must be counted as either credited or unmatched. */
 static bool credits(struct kunit *test, struct fixture *f, struct mm_struct *mm, u64 addr)
 {
-	f->stats = (struct damon_report_stats){};
-	queue(f, mm, addr, 0);
+	u64 before = f->stats.nr_credited;
+
+	queue(f, mm, addr);
 	drain(f);
-	KUNIT_EXPECT_EQ(test, f->stats.nr_credited + f->stats.nr_unmatched, 1);
-	return f->stats.nr_credited;
+	KUNIT_EXPECT_EQ(test, f->stats.nr_credited + f->stats.nr_unmatched, f->stats.nr_samples);
+	return f->stats.nr_credited > before;
 }
 
 static bool is_accessed(struct damon_target *t)
@@ -113,7 +84,7 @@ static bool is_accessed(struct damon_target *t)
 	return false;
 }
 
-static void damon_drain_test_region_edges(struct kunit *test)
+static void damon_feed_test_region_edges(struct kunit *test)
 {
 	struct fixture *f = new_fixture(test, DAMON_OPS_PADDR);
 
@@ -130,7 +101,7 @@ static void damon_drain_test_region_edges(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, credits(test, f, NULL, U64_MAX));
 }
 
-static void damon_drain_test_addr_unit(struct kunit *test)
+static void damon_feed_test_addr_unit(struct kunit *test)
 {
 	struct fixture *f = new_fixture(test, DAMON_OPS_PADDR);
 
@@ -145,7 +116,7 @@ static void damon_drain_test_addr_unit(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, credits(test, f, NULL, SZ_16G + SZ_16M));
 }
 
-static void damon_drain_test_addr_unit_is_physical_only(struct kunit *test)
+static void damon_feed_test_addr_unit_is_physical_only(struct kunit *test)
 {
 	struct fixture *f = new_fixture(test, DAMON_OPS_FVADDR);
 
@@ -156,7 +127,7 @@ static void damon_drain_test_addr_unit_is_physical_only(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, credits(test, f, MM(1), SZ_16M));
 }
 
-static void damon_drain_test_heats_the_targets_of_the_mm(struct kunit *test)
+static void damon_feed_test_heats_the_targets_of_the_mm(struct kunit *test)
 {
 	struct fixture *f = new_fixture(test, DAMON_OPS_VADDR);
 	struct damon_target *before = add_target(test, f, MM(1), SZ_1M, SZ_2M);
@@ -165,9 +136,9 @@ static void damon_drain_test_heats_the_targets_of_the_mm(struct kunit *test)
 	struct damon_target *after = add_target(test, f, MM(3), SZ_1M, SZ_2M);
 
 	for (int i = 0; i < 1024; i++)
-		queue(f, MM(2), SZ_1M + i * SZ_1K, 0);
+		queue(f, MM(2), SZ_1M + i * SZ_1K);
 	drain(f);
-	__damon_heat_aggregate(f->ctx, SZ_1M, false, f->ctx->attrs.aggr_interval);
+	damon_sampling_aggregate(f->ctx, SZ_1M);
 
 	/* Once a report, however many targets share it. */
 	KUNIT_EXPECT_EQ(test, f->stats.nr_credited, 1024);
@@ -178,7 +149,7 @@ static void damon_drain_test_heats_the_targets_of_the_mm(struct kunit *test)
 }
 
 /* A target that has exited has no mm, like physical memory. */
-static void damon_drain_test_other_kind_of_address(struct kunit *test)
+static void damon_feed_test_other_kind_of_address(struct kunit *test)
 {
 	struct fixture *virt = new_fixture(test, DAMON_OPS_VADDR);
 	struct fixture *phys = new_fixture(test, DAMON_OPS_PADDR);
@@ -190,54 +161,17 @@ static void damon_drain_test_other_kind_of_address(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, credits(test, phys, MM(1), SZ_4K));
 }
 
-static void damon_drain_test_stops_at_head(struct kunit *test)
+static void damon_feed_test_discards_as_lost(struct kunit *test)
 {
 	struct fixture *f = new_fixture(test, DAMON_OPS_PADDR);
 
 	add_target(test, f, NULL, 0, SZ_1M);
-	for (int i = 0; i < 5; i++)
-		queue(f, NULL, 0, 0);
-
-	damon_drain_ring(f->ctx, f->spaces, &f->ring, 3, &f->stats);
-	KUNIT_EXPECT_EQ(test, f->stats.nr_credited, 3);
-	drain(f);
-	drain(f);
-	KUNIT_EXPECT_EQ(test, f->stats.nr_credited, 5);
-}
-
-static void damon_drain_test_discards_as_lost(struct kunit *test)
-{
-	struct fixture *f = new_fixture(test, DAMON_OPS_PADDR);
-
-	add_target(test, f, NULL, 0, SZ_1M);
-	queue(f, NULL, 0, 0);
-	damon_drain_ring(f->ctx, NULL, &f->ring, 1, &f->stats);
+	queue(f, NULL, 0);
+	damon_feed_drain(event_of(f->ctx)->feed, f->ctx, NULL, NULL);
 	drain(f);
 
 	KUNIT_EXPECT_EQ(test, f->stats.nr_lost, 1);
 	KUNIT_EXPECT_EQ(test, f->stats.nr_credited + f->stats.nr_unmatched, 0);
-}
-
-static void damon_drain_test_page_sizes(struct kunit *test)
-{
-	struct fixture *f = new_fixture(test, DAMON_OPS_PADDR);
-
-	add_target(test, f, NULL, 0, SZ_1M);
-	queue(f, NULL, 0, 0);
-	queue(f, NULL, SZ_1M, PAGE_SHIFT);
-	queue(f, NULL, 0, PAGE_SHIFT);
-	for (int i = 0; i < 2; i++)
-		queue(f, NULL, 0, PMD_SHIFT);
-	for (int i = 0; i < 3; i++)
-		queue(f, NULL, 0, PAGE_SHIFT + 1);
-	queue(f, NULL, 0, PUD_SHIFT);
-	drain(f);
-
-	KUNIT_EXPECT_EQ(test, f->stats.nr_base_page, 1);
-	/* A page table level may be folded into another. */
-	KUNIT_EXPECT_EQ(test, f->stats.nr_pmd_page, PUD_SHIFT == PMD_SHIFT ? 3 : 2);
-	KUNIT_EXPECT_EQ(test, f->stats.nr_pud_page, PUD_SHIFT == PMD_SHIFT ? 0 : 1);
-	KUNIT_EXPECT_EQ(test, f->stats.nr_other_page, 3);
 }
 
 KUNIT_DEFINE_ACTION_WRAPPER(free_spaces, damon_spaces_free, struct damon_spaces *);
@@ -252,7 +186,7 @@ static struct damon_spaces *new_spaces(struct kunit *test, struct fixture *f,
 	return spaces;
 }
 
-static void damon_drain_test_spaces_follow_targets(struct kunit *test)
+static void damon_feed_test_spaces_follow_targets(struct kunit *test)
 {
 	struct fixture *f = new_fixture(test, DAMON_OPS_PADDR);
 	struct damon_spaces *one, *two;
@@ -271,19 +205,19 @@ static void damon_drain_test_spaces_follow_targets(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, damon_spaces_current(two, f->ctx));
 }
 
-static void damon_drain_test_new_mm_loses_history(struct kunit *test)
+static void damon_feed_test_new_mm_loses_history(struct kunit *test)
 {
 	struct fixture *f = new_fixture(test, DAMON_OPS_VADDR);
 	struct damon_target *t = add_target(test, f, MM(1), 0, SZ_1M);
 
 	for (int i = 0; i < 1024; i++)
-		queue(f, MM(1), i * SZ_1K, 0);
+		queue(f, MM(1), i * SZ_1K);
 	drain(f);
 
 	/* The target has no task, and so no longer the mm in the old table. */
 	KUNIT_EXPECT_FALSE(test, damon_spaces_current(f->spaces, f->ctx));
 	KUNIT_EXPECT_NULL(test, new_spaces(test, f, f->spaces)->space[0].mm);
-	__damon_heat_aggregate(f->ctx, SZ_1M, false, f->ctx->attrs.aggr_interval);
+	damon_sampling_aggregate(f->ctx, SZ_1M);
 	KUNIT_EXPECT_FALSE(test, is_accessed(t));
 }
 
@@ -329,7 +263,7 @@ static unsigned int add_random_targets(struct kunit *test, struct fixture *f,
 }
 
 /* Random targets and reports, against a search of every region. */
-static void damon_drain_test_matches_model(struct kunit *test)
+static void damon_feed_test_matches_model(struct kunit *test)
 {
 	struct rnd_state rnd;
 
@@ -345,7 +279,7 @@ static void damon_drain_test_matches_model(struct kunit *test)
 				struct mm_struct *mm = MM(below(&rnd, last_mm + 2));
 				u64 addr = below(&rnd, 64 * PAGE_SIZE);
 
-				queue(f, mm, addr, 0);
+				queue(f, mm, addr);
 				nr_credited += model_credits(f, mm, addr);
 			}
 			drain(f);
@@ -354,28 +288,26 @@ static void damon_drain_test_matches_model(struct kunit *test)
 			KUNIT_ASSERT_EQ_MSG(test, f->stats.nr_unmatched, nr_reports - nr_credited,
 					    "seed %d", seed);
 		}
-		kunit_release_action(test, free_fixture, f);
+		kunit_release_action(test, destroy_ctx, f->ctx);
 	}
 }
 
-static struct kunit_case damon_drain_test_cases[] = {
-	KUNIT_CASE(damon_drain_test_region_edges),
-	KUNIT_CASE(damon_drain_test_addr_unit),
-	KUNIT_CASE(damon_drain_test_addr_unit_is_physical_only),
-	KUNIT_CASE(damon_drain_test_heats_the_targets_of_the_mm),
-	KUNIT_CASE(damon_drain_test_other_kind_of_address),
-	KUNIT_CASE(damon_drain_test_stops_at_head),
-	KUNIT_CASE(damon_drain_test_discards_as_lost),
-	KUNIT_CASE(damon_drain_test_page_sizes),
-	KUNIT_CASE(damon_drain_test_spaces_follow_targets),
-	KUNIT_CASE(damon_drain_test_new_mm_loses_history),
-	KUNIT_CASE_SLOW(damon_drain_test_matches_model),
+static struct kunit_case damon_feed_test_cases[] = {
+	KUNIT_CASE(damon_feed_test_region_edges),
+	KUNIT_CASE(damon_feed_test_addr_unit),
+	KUNIT_CASE(damon_feed_test_addr_unit_is_physical_only),
+	KUNIT_CASE(damon_feed_test_heats_the_targets_of_the_mm),
+	KUNIT_CASE(damon_feed_test_other_kind_of_address),
+	KUNIT_CASE(damon_feed_test_discards_as_lost),
+	KUNIT_CASE(damon_feed_test_spaces_follow_targets),
+	KUNIT_CASE(damon_feed_test_new_mm_loses_history),
+	KUNIT_CASE_SLOW(damon_feed_test_matches_model),
 	{}
 };
 
-static struct kunit_suite damon_drain_test_suite = {
-	.name = "damon-drain",
-	.test_cases = damon_drain_test_cases,
+static struct kunit_suite damon_feed_test_suite = {
+	.name = "damon-feed",
+	.test_cases = damon_feed_test_cases,
 };
 
-kunit_test_suite(damon_drain_test_suite);
+kunit_test_suite(damon_feed_test_suite);

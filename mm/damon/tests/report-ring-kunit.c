@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * DAMON Access Report Ring Unit Tests
- */
+/* Tests of the rings of access reports. */
 
 #include <kunit/test.h>
 #include <linux/hrtimer.h>

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * DAMON Perf Samples: Unit Tests of the Overhead Budget
- */
+/* Tests of the overhead budget. */
 
 #include <kunit/test.h>
 #include <linux/prandom.h>
 
-#include "../perf-sampler.h"
+#include "../budget.h"
 
 #define ONE		DAMON_PERF_FULL_SPEED
 #define ATTR(...)	(&(struct damon_perf_event_attr){ __VA_ARGS__ })
@@ -33,22 +31,22 @@ static void damon_perf_test_budget_does_not_overflow(struct kunit *test)
 		next = damon_perf_budget_next(slowdown, U32_MAX, 1, U32_MAX);
 		KUNIT_ASSERT_GE(test, next, slowdown);
 	}
-	KUNIT_EXPECT_GT(test, damon_perf_budget_rate(ATTR(.sample_period = U32_MAX), slowdown),
+	KUNIT_EXPECT_GT(test, damon_perf_slow_rate(ATTR(.sample_period = U32_MAX), slowdown),
 			U32_MAX);
-	KUNIT_EXPECT_EQ(test, damon_perf_budget_rate(ATTR(.sample_period = S64_MAX), slowdown),
+	KUNIT_EXPECT_EQ(test, damon_perf_slow_rate(ATTR(.sample_period = S64_MAX), slowdown),
 			S64_MAX);
-	KUNIT_EXPECT_EQ(test, damon_perf_budget_rate(ATTR(.freq = true, .sample_freq = 1000),
-						     slowdown), 1);
+	KUNIT_EXPECT_EQ(test, damon_perf_slow_rate(ATTR(.freq = true, .sample_freq = 1000),
+						   slowdown), 1);
 }
 
 static void damon_perf_test_budget_rate(struct kunit *test)
 {
-	KUNIT_EXPECT_EQ(test, damon_perf_budget_rate(ATTR(.sample_period = 1001), ONE), 1001);
-	KUNIT_EXPECT_EQ(test, damon_perf_budget_rate(ATTR(.sample_period = 1), 3 * ONE), 3);
+	KUNIT_EXPECT_EQ(test, damon_perf_slow_rate(ATTR(.sample_period = 1001), ONE), 1001);
+	KUNIT_EXPECT_EQ(test, damon_perf_slow_rate(ATTR(.sample_period = 1), 3 * ONE), 3);
 	/* IBS changes its period only to a multiple of 16. */
-	KUNIT_EXPECT_EQ(test, damon_perf_budget_rate(ATTR(.sample_period = 1000), 3 * ONE), 3008);
-	KUNIT_EXPECT_EQ(test, damon_perf_budget_rate(ATTR(.freq = true, .sample_freq = 5000),
-						     4 * ONE), 1250);
+	KUNIT_EXPECT_EQ(test, damon_perf_slow_rate(ATTR(.sample_period = 1000), 3 * ONE), 3008);
+	KUNIT_EXPECT_EQ(test, damon_perf_slow_rate(ATTR(.freq = true, .sample_freq = 5000),
+						   4 * ONE), 1250);
 }
 
 /* The cost is a fixed part, under half of the budget, and a part per sample. */
