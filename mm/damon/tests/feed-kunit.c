@@ -176,10 +176,9 @@ static void damon_feed_test_discards_as_lost(struct kunit *test)
 
 KUNIT_DEFINE_ACTION_WRAPPER(free_spaces, damon_spaces_free, struct damon_spaces *);
 
-static struct damon_spaces *new_spaces(struct kunit *test, struct fixture *f,
-				       struct damon_spaces *old)
+static struct damon_spaces *new_spaces(struct kunit *test, struct fixture *f)
 {
-	struct damon_spaces *spaces = damon_spaces_new(f->ctx, old);
+	struct damon_spaces *spaces = damon_spaces_new(f->ctx);
 
 	KUNIT_ASSERT_NOT_NULL(test, spaces);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, free_spaces, spaces), 0);
@@ -193,12 +192,12 @@ static void damon_feed_test_spaces_follow_targets(struct kunit *test)
 	struct damon_target *second;
 
 	add_target(test, f, NULL, 0, SZ_1M);
-	one = new_spaces(test, f, NULL);
+	one = new_spaces(test, f);
 	KUNIT_EXPECT_TRUE(test, damon_spaces_current(one, f->ctx));
 
 	second = add_target(test, f, NULL, SZ_1M, SZ_2M);
 	KUNIT_EXPECT_FALSE(test, damon_spaces_current(one, f->ctx));
-	two = new_spaces(test, f, one);
+	two = new_spaces(test, f);
 	KUNIT_EXPECT_TRUE(test, damon_spaces_current(two, f->ctx));
 
 	damon_destroy_target(second, f->ctx);
@@ -216,7 +215,10 @@ static void damon_feed_test_new_mm_loses_history(struct kunit *test)
 
 	/* The target has no task, and so no longer the mm in the old table. */
 	KUNIT_EXPECT_FALSE(test, damon_spaces_current(f->spaces, f->ctx));
-	KUNIT_EXPECT_NULL(test, new_spaces(test, f, f->spaces)->space[0].mm);
+	KUNIT_EXPECT_NULL(test, new_spaces(test, f)->space[0].mm);
+	RCU_INIT_POINTER(f->ctx->sampling->spaces, f->spaces);
+	damon_sampling_spaces_change(f->ctx, new_spaces(test, f));
+	RCU_INIT_POINTER(f->ctx->sampling->spaces, NULL);
 	damon_sampling_aggregate(f->ctx, SZ_1M);
 	KUNIT_EXPECT_FALSE(test, is_accessed(t));
 }
