@@ -35,17 +35,10 @@ struct damon_perf_event *damon_plan_find(const struct damon_ctx *ctx, struct dam
 static bool damon_feed_suits(const struct damon_feed *feed, struct damon_ctx *ctx,
 			     const struct damon_perf_event_attr *attr)
 {
-	const struct damon_perf_event_attr *own = &feed->attr;
-
-	return feed->physical == !damon_target_has_pid(ctx) && own->type == attr->type &&
-	       own->config == attr->config && own->config1 == attr->config1 &&
-	       own->config2 == attr->config2 && own->freq == attr->freq &&
-	       own->precise_ip == attr->precise_ip && own->exclude_hv == attr->exclude_hv &&
-	       own->exclude_kernel == attr->exclude_kernel &&
-	       own->access == attr->access && own->address == attr->address &&
-	       own->page_size == attr->page_size &&
-	       cpumask_equal(&own->cpus, cpumask_empty(&attr->cpus) ? cpu_possible_mask :
-								      &attr->cpus);
+	return feed->physical == !damon_target_has_pid(ctx) &&
+	       damon_same_perf_event(&feed->attr, attr) &&
+	       cpumask_equal(&feed->attr.cpus,
+			     cpumask_empty(&attr->cpus) ? cpu_possible_mask : &attr->cpus);
 }
 
 static void damon_plan_keep_feeds(struct damon_ctx *ctx, const struct damon_ctx *running)
@@ -63,17 +56,6 @@ static void damon_plan_keep_feeds(struct damon_ctx *ctx, const struct damon_ctx 
 	}
 }
 
-/**
- * damon_prepare_perf_events() - Check a context's events, and build its plan.
- * @ctx:	The context with the events.
- * @running:	The running context that @ctx is going to be committed to.
- *
- * damon_start() and damon_commit_ctx() do this if it has not been done.  But a
- * commit runs in kdamond, with the kernel's credentials, so whoever acts for a
- * user calls this first, in the user's task.  @running goes on as it was.
- *
- * Return: 0, or a negative error code with the reason in an event's error.
- */
 int damon_prepare_perf_events(struct damon_ctx *ctx, const struct damon_ctx *running)
 {
 	if (list_empty(&ctx->perf_events) || ctx->sampling)

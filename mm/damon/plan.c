@@ -6,11 +6,6 @@
 #include "heat/heat.h"
 #include "plan.h"
 
-/**
- * damon_new_perf_event() - Allocate an event whose attributes are all zero.
- *
- * Return: The event, or NULL if out of memory.
- */
 struct damon_perf_event *damon_new_perf_event(void)
 {
 	return kzalloc_obj(struct damon_perf_event);

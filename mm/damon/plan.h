@@ -10,15 +10,15 @@
 struct damon_sampling {
 	enum damon_mode mode;
 	struct damon_spaces __rcu *spaces;	/* NULL if out of memory.  Producers read it. */
-	unsigned long next_check;	/* When to ask the source again, in jiffies. */
 	unsigned long heat_unit;	/* Of the heat's addresses: zero if they are virtual. */
 	bool checked;			/* Page tables have counted in this aggregation. */
+	unsigned long next_check;	/* When to ask the source again, in jiffies. */
 	u64 source_state[];
 };
 
 bool damon_sampling_armed(struct damon_ctx *ctx);
-void damon_sampling_drain(struct damon_ctx *ctx, bool stats);
 void damon_sampling_run(struct damon_ctx *ctx, struct damon_ctx *old);
+void damon_sampling_drain(struct damon_ctx *ctx, bool stats);
 void damon_sampling_check(struct damon_ctx *ctx);
 int damon_plan_build(struct damon_ctx *ctx, const struct damon_ctx *running);
 void damon_plan_release(struct damon_ctx *ctx);

@@ -72,12 +72,6 @@ void damon_sampling_disarm(struct damon_ctx *ctx)
 	damon_update_perf_events_stats(ctx);
 }
 
-/**
- * damon_update_perf_events_stats() - Refresh each event's stats and error.
- * @ctx:	The context.  One that has stopped keeps its final stats.
- *
- * Context: The kdamond of @ctx, through damon_call().
- */
 void damon_update_perf_events_stats(struct damon_ctx *ctx)
 {
 	struct damon_perf_event *event;

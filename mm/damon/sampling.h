@@ -5,7 +5,6 @@
 #define _DAMON_SAMPLING_H
 
 #include <linux/damon.h>
-
 #include "commit.h"
 #include "sampling-heat.h"
 

@@ -10,16 +10,7 @@
 #define DAMON_SYSFS_MAX_PERF_DIRS	64
 
 /* Guards the values.  Unlike damon_sysfs_lock, no command holds it for long. */
-static DEFINE_MUTEX(damon_sysfs_perf_lock);
-
-/* A perf_events/<N> directory.  @refused: @error is not kdamond's to replace. */
-struct damon_sysfs_perf_event {
-	struct kobject kobj;
-	struct damon_perf_event_attr attr;
-	struct damon_perf_event_stats stats;
-	char error[DAMON_PERF_ERROR_LEN];
-	bool refused;
-};
+DEFINE_MUTEX(damon_sysfs_perf_lock);
 
 /* The perf_events directory.  @events and @nr are under damon_sysfs_lock. */
 struct damon_sysfs_perf {
@@ -36,9 +27,8 @@ static_assert(!offsetof(struct damon_sysfs_perf_event, kobj) &&
 /* A file that stands for the field at @offset in its directory's struct. */
 struct damon_sysfs_perf_file {
 	struct kobj_attribute attr;
-	/* A BIT is a bool, shown as in perf_event_attr.  An ENUM has its names. */
-	enum { AS_U32, AS_U64, AS_BIT, AS_BOOL, AS_TEXT, AS_CPUS, AS_ENUM } format;
-	const char * const *names;
+	/* A BIT is a bool, shown as in perf_event_attr. */
+	enum { AS_U32, AS_U64, AS_BIT, AS_BOOL, AS_TEXT } format;
 	size_t offset;
 };
 
@@ -58,10 +48,6 @@ static ssize_t damon_sysfs_perf_show(struct kobject *kobj, struct kobj_attribute
 		return sysfs_emit(buf, "%d\n", *(bool *)field);
 	case AS_BOOL:
 		return sysfs_emit(buf, "%c\n", *(bool *)field ? 'Y' : 'N');
-	case AS_CPUS:
-		return sysfs_emit(buf, "%*pbl\n", cpumask_pr_args((struct cpumask *)field));
-	case AS_ENUM:
-		return sysfs_emit(buf, "%s\n", file->names[*(int *)field]);
 	default:
 		return *(char *)field ? sysfs_emit(buf, "%s\n", (char *)field) : 0;
 	}
@@ -73,8 +59,6 @@ static ssize_t damon_sysfs_perf_store(struct kobject *kobj, struct kobj_attribut
 {
 	struct damon_sysfs_perf_file *file = container_of(attr, typeof(*file), attr);
 	void *field = (void *)kobj + file->offset;
-	static struct cpumask cpus;
-	ssize_t err;
 
 	guard(mutex)(&damon_sysfs_perf_lock);
 
@@ -83,38 +67,23 @@ static ssize_t damon_sysfs_perf_store(struct kobject *kobj, struct kobj_attribut
 		return kstrtou32(buf, 0, field) ?: (ssize_t)count;
 	case AS_U64:
 		return kstrtou64(buf, 0, field) ?: (ssize_t)count;
-	case AS_CPUS:
-		err = cpulist_parse(buf, &cpus);
-		if (err || !cpumask_subset(&cpus, cpu_possible_mask))
-			return err ?: -ERANGE;
-		cpumask_copy(field, &cpus);
-		return count;
-	case AS_ENUM:
-		err = __sysfs_match_string(file->names, -1, buf);
-		if (err < 0)
-			return err;
-		*(int *)field = err;
-		return count;
 	default:
 		return kstrtobool(buf, field) ?: (ssize_t)count;
 	}
 }
 
-#define DAMON_SYSFS_FILE(dir, file, perm, field, ...)				\
+#define DAMON_SYSFS_FILE(dir, file, perm, field, as)				\
 	(&(&(struct damon_sysfs_perf_file) {					\
 		.attr.attr = { .name = file, .mode = perm },			\
 		.attr.show = damon_sysfs_perf_show,				\
 		.attr.store = damon_sysfs_perf_store,				\
 		.offset = offsetof(struct damon_sysfs_##dir, field),		\
-		.format = __VA_ARGS__,						\
+		.format = as,							\
 	})->attr.attr)
 
-#define DAMON_SYSFS_ATTR(n, ...) DAMON_SYSFS_FILE(perf_event, #n, 0600, attr.n, __VA_ARGS__)
+#define DAMON_SYSFS_ATTR(n, as) DAMON_SYSFS_FILE(perf_event, #n, 0600, attr.n, as)
 #define DAMON_SYSFS_STAT(n) DAMON_SYSFS_FILE(perf_event, #n, 0400, stats.n, AS_U64)
 #define DAMON_SYSFS_COUNT(n) DAMON_SYSFS_FILE(perf_event, #n, 0400, stats.reports.n, AS_U64)
-
-static const char * const damon_sysfs_accesses[] = { "all", "loads", "stores", NULL };
-static const char * const damon_sysfs_addresses[] = { "data", "code", "branch", NULL };
 
 static struct attribute *damon_sysfs_perf_event_attrs[] = {
 	DAMON_SYSFS_ATTR(type, AS_U32),
@@ -128,9 +97,6 @@ static struct attribute *damon_sysfs_perf_event_attrs[] = {
 	DAMON_SYSFS_ATTR(exclude_kernel, AS_BIT),
 	DAMON_SYSFS_ATTR(exclude_hv, AS_BIT),
 	DAMON_SYSFS_ATTR(may_be_quiet, AS_BOOL),
-	DAMON_SYSFS_ATTR(access, AS_ENUM, .names = damon_sysfs_accesses),
-	DAMON_SYSFS_ATTR(address, AS_ENUM, .names = damon_sysfs_addresses),
-	DAMON_SYSFS_ATTR(cpus, AS_CPUS),
 	DAMON_SYSFS_ATTR(page_size, AS_BOOL),
 	DAMON_SYSFS_FILE(perf_event, "error", 0400, error, AS_TEXT),
 	NULL,
@@ -155,6 +121,7 @@ static struct attribute *damon_sysfs_perf_stats_attrs[] = {
 static const struct attribute_group *damon_sysfs_perf_event_groups[] = {
 	&(const struct attribute_group){ .attrs = damon_sysfs_perf_event_attrs },
 	&(const struct attribute_group){ .name = "stats", .attrs = damon_sysfs_perf_stats_attrs },
+	&damon_sysfs_perf_options,
 	NULL,
 };
 

@@ -7,9 +7,21 @@
 #include <linux/damon.h>
 #include <linux/kobject.h>
 
+/* A perf_events/<N> directory.  @refused: @error is not kdamond's to replace. */
+struct damon_sysfs_perf_event {
+	struct kobject kobj;
+	struct damon_perf_event_attr attr;
+	struct damon_perf_event_stats stats;
+	char error[DAMON_PERF_ERROR_LEN];
+	bool refused;
+};
+
 struct damon_sysfs_perf;
 
 #ifdef CONFIG_DAMON_PERF
+
+extern struct mutex damon_sysfs_perf_lock;
+extern const struct attribute_group damon_sysfs_perf_options;
 
 /* All under damon_sysfs_lock. */
 struct damon_sysfs_perf *damon_sysfs_perf_add_dir(struct kobject *parent);

@@ -25,10 +25,5 @@ void damon_perf_build_attr(const struct damon_perf_event_attr *attr, bool physic
 		/* Large PEBS would skip the handler for most of a batch. */
 		.wakeup_events = 1,
 	};
-	if (attr->address)
-		damon_perf_ask_for_code(attr, out);
-	if (attr->access)
-		out->sample_type |= PERF_SAMPLE_DATA_SRC;
-	if (attr->page_size)
-		out->sample_type |= PERF_SAMPLE_DATA_PAGE_SIZE;
+	damon_perf_ask_options(attr, out);
 }

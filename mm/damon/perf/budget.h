@@ -6,7 +6,7 @@
 
 #include <linux/sched/clock.h>
 
-#include "perf.h"
+#include "health.h"
 
 /* The fixed-point 1 of a slowdown. */
 #define DAMON_PERF_FULL_SPEED	1024

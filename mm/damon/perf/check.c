@@ -3,6 +3,7 @@
 
 #include <linux/security.h>
 
+#include "options.h"
 #include "perf.h"
 
 static int damon_perf_check_caller(struct damon_perf_event *event, bool physical)
@@ -33,19 +34,13 @@ static const char *damon_perf_invalid(const struct damon_perf_event_attr *attr)
 {
 	if (attr->precise_ip > 3)
 		return "precise_ip is too high; use 0 to 3";
-	if (attr->address >= NR_DAMON_PERF_ADDRESSES)
-		return "unknown address; use a value of its enum";
-	if (attr->access >= NR_DAMON_ACCESS_KINDS)
-		return "unknown access; use a value of its enum";
-	if (attr->access && (attr->type == PERF_TYPE_SOFTWARE || attr->address))
-		return "only a PMU's data addresses tell loads from stores; set access to all";
 	if (attr->freq && !attr->sample_freq)
 		return "the rate is zero; set sample_freq, or change freq";
 	if (!attr->freq && !attr->sample_period)
 		return "the rate is zero; set sample_period, or change freq";
 	if (!attr->freq && attr->sample_period > S64_MAX)
 		return "sample_period is too long; keep it below 2^63";
-	return NULL;
+	return damon_perf_invalid_options(attr);
 }
 
 /* Checks all that needs no counter, with the caller's credentials. */

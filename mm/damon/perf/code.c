@@ -29,7 +29,7 @@ static void damon_perf_read_branches(struct damon_perf_sample *sample,
 
 	for (u64 i = 0; i < stack->nr; i++) {
 		sample->virt = usable ? damon_perf_virt(stack->entries[i].to) : 0;
-		damon_perf_deliver(sample);
+		damon_perf_deliver_one(sample);
 	}
 }
 
@@ -37,10 +37,11 @@ void damon_perf_read_code(struct damon_perf_sample *sample)
 {
 	const struct perf_sample_data *data = sample->data;
 
+	sample->has_phys = false;
 	/* PEBS puts the exact instruction in the sample, and others in the registers. */
 	sample->virt = damon_perf_virt(data->sample_flags & PERF_SAMPLE_IP ? data->ip :
 				       perf_instruction_pointer(sample->counter, sample->regs));
-	damon_perf_deliver(sample);
+	damon_perf_deliver_one(sample);
 
 	if (sample->pf->feed.attr.address == DAMON_PERF_ADDRESS_BRANCH &&
 	    data->sample_flags & PERF_SAMPLE_BRANCH_STACK && data->br_stack)

@@ -10,6 +10,7 @@
 #include <linux/kernel_stat.h>
 #include <trace/events/damon.h>
 
+#include "budget.h"
 #include "health.h"
 
 #define DAMON_PERF_RETRY_JIFFIES	HZ
@@ -23,20 +24,6 @@
 /* The faults that only the samples show, beside the counter's own errors. */
 #define DAMON_PERF_SILENT		(-ETIME)
 #define DAMON_PERF_NO_ADDRESS		(-ENOMSG)
-
-/* What kdamond last saw of a feed's counter on one CPU. */
-struct damon_perf_watch {
-	int fault;		/* Zero, or what is wrong, as an errno. */
-	u64 nr_seen;		/* All samples. */
-	s64 nr_usable;		/* Those with an address. */
-	u64 nr_samples;		/* All samples, when @nr_usable last changed. */
-	/* When the current silence began, or was last looked into. */
-	unsigned long since;
-	u64 user_ns;
-	/* If @counted, the counter's value when it was first and last looked into. */
-	bool counted;
-	u64 first_count, last_count;
-};
 
 #define IBS_L3_MISS_ONLY	BIT_ULL(16)
 #define INTEL_EVENT_SELECT	GENMASK_ULL(7, 0)
@@ -68,6 +55,32 @@ bool damon_perf_is_steady(const struct damon_perf_event_attr *attr, const char *
 	return true;
 }
 
+/* Returns DAMON_PERF_RUNNING, _PENDING or _ABSENT, or a negative error code. */
+int damon_perf_status(struct damon_perf_set *set, int cpu)
+{
+	struct damon_perf_counter *c = per_cpu_ptr(set->counters, cpu);
+	enum perf_event_state state;
+
+	lockdep_assert_held(&damon_perf_lock);
+	lockdep_assert_cpus_held();
+
+	if (!c->online || (c->err == -ENOENT && !c->worked))
+		return DAMON_PERF_ABSENT;
+	if (c->plugged || !c->event)
+		return c->plugged || !c->err ? DAMON_PERF_PENDING : c->err;
+	state = READ_ONCE(c->event->state);
+	if (state >= PERF_EVENT_STATE_INACTIVE)
+		return DAMON_PERF_RUNNING;
+	if (state == PERF_EVENT_STATE_OFF)
+		return -EIO;
+	return state == PERF_EVENT_STATE_ERROR ? -EBUSY : -ENODEV;
+}
+
+static struct damon_perf_watch *damon_perf_watch(struct damon_perf_feed *pf, int cpu)
+{
+	return &per_cpu_ptr(damon_perf_rings(pf), cpu)->watch;
+}
+
 static u64 damon_perf_user_ns(int cpu)
 {
 	return kcpustat_field(CPUTIME_USER, cpu) + kcpustat_field(CPUTIME_NICE, cpu);
@@ -78,12 +91,6 @@ static void damon_perf_watch_restart(struct damon_perf_watch *w, int cpu)
 	w->user_ns = damon_perf_user_ns(cpu);
 	w->since = jiffies;
 	w->counted = false;
-}
-
-int damon_perf_watch_alloc(struct damon_perf_feed *pf)
-{
-	pf->watch = alloc_percpu(struct damon_perf_watch);
-	return pf->watch ? 0 : -ENOMEM;
 }
 
 /* For the feeds that are about to run: the time before is no silence. */
@@ -99,13 +106,8 @@ void damon_perf_watch_start(struct damon_ctx *ctx)
 			continue;
 		pf->next_retry = jiffies + DAMON_PERF_RETRY_JIFFIES / 10;
 		for_each_cpu(cpu, &pf->feed.attr.cpus)
-			damon_perf_watch_restart(per_cpu_ptr(pf->watch, cpu), cpu);
+			damon_perf_watch_restart(damon_perf_watch(pf, cpu), cpu);
 	}
-}
-
-bool damon_perf_is_faulty(struct damon_perf_feed *pf, int cpu)
-{
-	return per_cpu_ptr(pf->watch, cpu)->fault;
 }
 
 /* A CPU gave no sample.  Its counter tells a rare event from a dead one. */
@@ -178,7 +180,7 @@ static bool damon_perf_watch_cpus(struct damon_perf_event *event)
 	int cpu;
 
 	for_each_cpu(cpu, &pf->feed.attr.cpus) {
-		struct damon_perf_watch *w = per_cpu_ptr(pf->watch, cpu);
+		struct damon_perf_watch *w = damon_perf_watch(pf, cpu);
 		int status = damon_perf_status(pf->set, cpu);
 
 		/* A CPU that was not present at the start has no slots yet. */
@@ -230,7 +232,7 @@ static bool damon_perf_watch_event(struct damon_ctx *ctx, struct damon_perf_even
 	event->error[0] = '\0';
 
 	for_each_cpu(cpu, &pf->feed.attr.cpus) {
-		struct damon_perf_watch *w = per_cpu_ptr(pf->watch, cpu);
+		struct damon_perf_watch *w = damon_perf_watch(pf, cpu);
 		int status = damon_perf_status(pf->set, cpu);
 
 		absent &= status == DAMON_PERF_ABSENT;
@@ -260,15 +262,42 @@ static bool damon_perf_watch_event(struct damon_ctx *ctx, struct damon_perf_even
 }
 
 /* Looks at every counter of @ctx, and sets each event's error. */
-bool damon_perf_is_blind(struct damon_ctx *ctx)
+enum damon_mode damon_perf_check(struct damon_ctx *ctx)
 {
+	enum damon_mode mode = DAMON_MODE_SAMPLES;
 	struct damon_perf_event *event;
 	unsigned int idx = 0;
-	bool blind = false;
 
+	guard(mutex)(&damon_perf_lock);
+
+	if (damon_perf_budget_check(ctx))
+		mode = DAMON_MODE_BOTH;
+	guard(cpus_read_lock)();
+	damon_for_each_perf_event(event, ctx) {
+		if (damon_perf_watch_event(ctx, event, idx++))
+			mode = DAMON_MODE_BLIND;
+	}
+	return mode;
+}
+
+void damon_perf_stats(struct damon_ctx *ctx, struct damon_perf_event *event)
+{
+	struct damon_perf_feed *pf = damon_perf_feed_of(event);
+	struct damon_perf_event_stats *stats = &event->stats;
+	int cpu;
+
+	guard(mutex)(&damon_perf_lock);
 	guard(cpus_read_lock)();
 
-	damon_for_each_perf_event(event, ctx)
-		blind |= damon_perf_watch_event(ctx, event, idx++);
-	return blind;
+	stats->rate = pf->rate ? pf->set->attr.sample_period : damon_perf_budget_rate(ctx, event);
+	stats->nr_cpus = 0;
+	stats->nr_throttled = 0;
+	for_each_cpu(cpu, &pf->feed.attr.cpus) {
+		struct damon_perf_ring *own = per_cpu_ptr(damon_perf_rings(pf), cpu);
+
+		stats->nr_throttled += local64_read(&own->nr_throttled);
+		if (own->watch.fault)
+			continue;
+		stats->nr_cpus += pf->rate && damon_perf_status(pf->set, cpu) == DAMON_PERF_RUNNING;
+	}
 }

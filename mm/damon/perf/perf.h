@@ -57,21 +57,11 @@ struct damon_perf_feed {
 	struct damon_perf_set *set;
 	struct list_head node;	/* In the set's feeds, while it runs. */
 	u64 rate;		/* What it asks of the set: zero unless it runs. */
-	struct damon_perf_watch __percpu *watch;
 	unsigned long next_retry;
 	bool timed;		/* The handler is timed.  kdamond writes it at any time. */
 };
 
-/* What a feed's handlers write on one CPU. */
-struct damon_perf_ring {
-	struct damon_report_ring ring;
-	local64_t nr_throttled ____cacheline_aligned_in_smp;
-	local64_t nr_interrupts, handler_ns;
-	local64_t nr_kindless;	/* Filtered out for not saying load or store. */
-};
-
 #define damon_perf_feed_of(event) container_of((event)->feed, struct damon_perf_feed, feed)
-#define damon_perf_rings(pf) ((struct damon_perf_ring __percpu *)(pf)->feed.rings)
 
 /* One address of a perf sample, on its way to a handler. */
 struct damon_perf_sample {
@@ -85,9 +75,6 @@ struct damon_perf_sample {
 	bool has_phys;		/* The PMU gave report.addr, which may be zero. */
 	struct damon_access_report report;
 };
-
-/* What damon_perf_status() returns, beside an errno. */
-enum { DAMON_PERF_RUNNING, DAMON_PERF_PENDING, DAMON_PERF_ABSENT };
 
 static inline u64 damon_perf_rate(const struct damon_perf_event_attr *attr)
 {
@@ -105,9 +92,7 @@ int damon_perf_check_address(struct damon_perf_event *event);
 /* Reading a sample, in any context */
 unsigned long damon_perf_virt(u64 addr);
 void damon_perf_read(struct damon_perf_sample *sample);
-void damon_perf_deliver(struct damon_perf_sample *sample);
 int damon_perf_translate(unsigned long virt, u64 *phys);
-bool damon_perf_walk(struct mm_struct *mm, unsigned long addr, unsigned long *pfn);
 
 /* The backend, in vaddr.c */
 extern struct mutex damon_perf_lock;
@@ -122,6 +107,5 @@ void damon_perf_set_exit(struct damon_perf_set *set);
 int damon_perf_set_get(struct damon_perf_feed *pf, const char *pmu_name);
 void damon_perf_set_put(struct damon_perf_set *set);
 void damon_perf_feed_run(struct damon_perf_feed *pf, u64 rate);
-int damon_perf_status(struct damon_perf_set *set, int cpu);
 
 #endif /* _DAMON_PERF_H */

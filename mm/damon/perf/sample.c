@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a perf sample says.  All of this runs in the overflow handler. */
 
-#include <linux/io.h>
-#include <linux/mm.h>
 #include <linux/uaccess.h>
 
 #include "budget.h"
+#include "health.h"
 #include "options.h"
 #include "perf.h"
 
@@ -20,33 +19,6 @@ unsigned long damon_perf_virt(u64 addr)
 	return untagged < TASK_SIZE_MAX ? untagged : addr;
 }
 
-/* Returns -EFAULT for an unmapped user address, and -ERANGE outside the linear map. */
-int damon_perf_translate(unsigned long virt, u64 *phys)
-{
-	unsigned long pfn;
-
-	if (virt >= TASK_SIZE_MAX) {
-		if (is_vmalloc_addr((void *)virt) || !virt_addr_valid((void *)virt))
-			return -ERANGE;
-		*phys = virt_to_phys((void *)virt);
-		return 0;
-	}
-	if (!current->mm || !damon_perf_walk(current->mm, virt, &pfn))
-		return -EFAULT;
-	*phys = PFN_PHYS(pfn) + offset_in_page(virt);
-	return 0;
-}
-
-/* Hands one address to the handler, which counts it. */
-void damon_perf_deliver(struct damon_perf_sample *sample)
-{
-	if (unlikely(sample->pf->feed.attr.access) && damon_perf_filter_access(sample))
-		return;
-	if (unlikely(sample->pf->feed.attr.page_size))
-		sample->report.size_shift = damon_perf_page_shift(sample);
-	sample->handler(sample);
-}
-
 static void damon_perf_read_data(struct damon_perf_sample *sample)
 {
 	const struct perf_sample_data *data = sample->data;
@@ -59,13 +31,6 @@ static void damon_perf_read_data(struct damon_perf_sample *sample)
 		sample->report.addr = data->phys_addr;
 		sample->has_phys = true;
 	}
-	if (data->sample_flags & PERF_SAMPLE_DATA_SRC) {
-		if (data->data_src.mem_op & PERF_MEM_OP_STORE)
-			sample->report.kind = DAMON_ACCESS_STORE;
-		else if (data->data_src.mem_op & PERF_MEM_OP_LOAD)
-			sample->report.kind = DAMON_ACCESS_LOAD;
-	}
-	damon_perf_deliver(sample);
 }
 
 void damon_perf_read(struct damon_perf_sample *sample)
@@ -82,13 +47,8 @@ void damon_perf_read(struct damon_perf_sample *sample)
 	sample->report.tgid = current->tgid;
 	sample->report.cpu = smp_processor_id();
 
-	if (unlikely(sample->pf->feed.attr.address))
-		damon_perf_read_code(sample);
-	else
-		damon_perf_read_data(sample);
-
-	/* Perf's mark on a counter that it has just throttled. */
-	if (unlikely(counter->hw.interrupts == U64_MAX))
-		local64_inc(&this_cpu_ptr(damon_perf_rings(sample->pf))->nr_throttled);
+	damon_perf_read_data(sample);
+	damon_perf_deliver(sample);
+	damon_perf_count_throttle(sample);
 	damon_perf_budget_exit(sample->pf, start);
 }

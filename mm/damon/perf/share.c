@@ -123,24 +123,3 @@ void damon_perf_feed_run(struct damon_perf_feed *pf, u64 rate)
 	if (!list_empty(&pf->set->feeds))
 		synchronize_rcu();
 }
-
-/* Returns DAMON_PERF_RUNNING, _PENDING or _ABSENT, or a negative error code. */
-int damon_perf_status(struct damon_perf_set *set, int cpu)
-{
-	struct damon_perf_counter *c = per_cpu_ptr(set->counters, cpu);
-	enum perf_event_state state;
-
-	lockdep_assert_held(&damon_perf_lock);
-	lockdep_assert_cpus_held();
-
-	if (!c->online || (c->err == -ENOENT && !c->worked))
-		return DAMON_PERF_ABSENT;
-	if (c->plugged || !c->event)
-		return c->plugged || !c->err ? DAMON_PERF_PENDING : c->err;
-	state = READ_ONCE(c->event->state);
-	if (state >= PERF_EVENT_STATE_INACTIVE)
-		return DAMON_PERF_RUNNING;
-	if (state == PERF_EVENT_STATE_OFF)
-		return -EIO;
-	return state == PERF_EVENT_STATE_ERROR ? -EBUSY : -ENODEV;
-}

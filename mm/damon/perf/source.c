@@ -41,8 +41,6 @@ static int damon_perf_prepare_event(struct damon_perf_event *event,
 		err = damon_perf_probe(event, pmu_name);
 	if (!err && !old)
 		err = damon_perf_set_get(damon_perf_feed_of(event), pmu_name);
-	if (!err && !old)
-		err = damon_perf_watch_alloc(damon_perf_feed_of(event));
 	if (err && !event->error[0])
 		damon_event_fail(event, err, "%s", damon_perf_advice(&event->attr, err));
 	return err;
@@ -69,7 +67,6 @@ static void damon_perf_release(struct damon_feed *feed)
 
 	if (pf->set)
 		damon_perf_set_put(pf->set);
-	free_percpu(pf->watch);
 }
 
 /* Under one hold of the lock, so that nobody else takes the counters in between. */
@@ -81,9 +78,8 @@ static void damon_perf_switch(struct damon_ctx *from, struct damon_ctx *to)
 
 	if (from) {
 		damon_for_each_perf_event(event, from) {
-			if (damon_plan_find(to, event->feed))
-				continue;
-			damon_perf_feed_run(damon_perf_feed_of(event), 0);
+			if (!damon_plan_find(to, event->feed))
+				damon_perf_feed_run(damon_perf_feed_of(event), 0);
 		}
 	}
 	if (!to)
@@ -94,55 +90,17 @@ static void damon_perf_switch(struct damon_ctx *from, struct damon_ctx *to)
 		damon_perf_feed_run(damon_perf_feed_of(event), damon_perf_budget_rate(to, event));
 }
 
-static void damon_perf_stats(struct damon_ctx *ctx, struct damon_perf_event *event)
-{
-	struct damon_perf_feed *pf = damon_perf_feed_of(event);
-	struct damon_perf_event_stats *stats = &event->stats;
-	int cpu;
-
-	guard(mutex)(&damon_perf_lock);
-	guard(cpus_read_lock)();
-
-	stats->rate = pf->rate ? pf->set->attr.sample_period : damon_perf_budget_rate(ctx, event);
-	stats->nr_cpus = 0;
-	stats->nr_throttled = 0;
-	for_each_cpu(cpu, &pf->feed.attr.cpus) {
-		struct damon_perf_ring *own = per_cpu_ptr(damon_perf_rings(pf), cpu);
-
-		stats->nr_throttled += local64_read(&own->nr_throttled);
-		if (damon_perf_is_faulty(pf, cpu))
-			continue;
-		stats->nr_cpus += pf->rate && damon_perf_status(pf->set, cpu) == DAMON_PERF_RUNNING;
-	}
-}
-
-static enum damon_mode damon_perf_check(struct damon_ctx *ctx)
-{
-	enum damon_mode mode = DAMON_MODE_SAMPLES;
-
-	guard(mutex)(&damon_perf_lock);
-
-	if (damon_perf_budget_check(ctx))
-		mode = DAMON_MODE_BOTH;
-	return damon_perf_is_blind(ctx) ? DAMON_MODE_BLIND : mode;
-}
-
 static const struct damon_source damon_perf_source = {
 	.feed_size = sizeof(struct damon_perf_feed),
-	.ring_size = sizeof(struct damon_perf_ring),
-	.state_size = sizeof(struct damon_perf_budget),
 	.prepare = damon_perf_prepare,
 	.release = damon_perf_release,
 	.switch_to = damon_perf_switch,
 	.stats = damon_perf_stats,
 	.check = damon_perf_check,
+	.ring_size = sizeof(struct damon_perf_ring),
+	.state_size = sizeof(struct damon_perf_budget),
 };
 
-/**
- * damon_add_perf_event() - Make a context take its accesses from a perf event.
- * @ctx:	A context that is neither running nor prepared.
- * @event:	The event, which is freed with @ctx.
- */
 void damon_add_perf_event(struct damon_ctx *ctx, struct damon_perf_event *event)
 {
 	damon_add_event(ctx, event, &damon_perf_source);

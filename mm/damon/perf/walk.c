@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A page table walk for the overflow handler. */
+/* Translating a sampled address, in the overflow handler. */
 
+#include <linux/io.h>
 #include <linux/mm.h>
 
 #include "perf.h"
@@ -9,7 +10,7 @@
  * Walks as fast GUP does, with interrupts off to keep the tables, but takes no
  * reference: that is most of GUP's cost, on a cache line that all CPUs share.
  */
-bool damon_perf_walk(struct mm_struct *mm, unsigned long addr, unsigned long *pfn)
+static bool damon_perf_walk(struct mm_struct *mm, unsigned long addr, unsigned long *pfn)
 {
 #ifdef CONFIG_HAVE_GUP_FAST
 	pgd_t *pgdp = pgd_offset(mm, addr), pgd;
@@ -56,4 +57,21 @@ bool damon_perf_walk(struct mm_struct *mm, unsigned long addr, unsigned long *pf
 #else
 	return false;
 #endif
+}
+
+/* Returns -EFAULT for an unmapped user address, and -ERANGE outside the linear map. */
+int damon_perf_translate(unsigned long virt, u64 *phys)
+{
+	unsigned long pfn;
+
+	if (virt >= TASK_SIZE_MAX) {
+		if (is_vmalloc_addr((void *)virt) || !virt_addr_valid((void *)virt))
+			return -ERANGE;
+		*phys = virt_to_phys((void *)virt);
+		return 0;
+	}
+	if (!current->mm || !damon_perf_walk(current->mm, virt, &pfn))
+		return -EFAULT;
+	*phys = PFN_PHYS(pfn) + offset_in_page(virt);
+	return 0;
 }

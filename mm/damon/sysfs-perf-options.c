@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The files of a perf event that take words and lists. */
+
+#include "sysfs-perf.h"
+
+static const char * const damon_sysfs_accesses[] = { "all", "loads", "stores" };
+static const char * const damon_sysfs_addresses[] = { "data", "code", "branch" };
+
+static struct damon_perf_event_attr *damon_sysfs_staged(struct kobject *kobj)
+{
+	return &container_of(kobj, struct damon_sysfs_perf_event, kobj)->attr;
+}
+
+#define DAMON_SYSFS_CHOICE(name, words)								\
+static ssize_t name##_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)	\
+{												\
+	guard(mutex)(&damon_sysfs_perf_lock);							\
+	return sysfs_emit(buf, "%s\n", (words)[damon_sysfs_staged(kobj)->name]);		\
+}												\
+												\
+static ssize_t name##_store(struct kobject *kobj, struct kobj_attribute *attr,			\
+			    const char *buf, size_t count)					\
+{												\
+	int choice = sysfs_match_string(words, buf);						\
+												\
+	guard(mutex)(&damon_sysfs_perf_lock);							\
+	if (choice >= 0)									\
+		damon_sysfs_staged(kobj)->name = choice;					\
+	return choice < 0 ? choice : (ssize_t)count;						\
+}
+
+DAMON_SYSFS_CHOICE(access, damon_sysfs_accesses)
+DAMON_SYSFS_CHOICE(address, damon_sysfs_addresses)
+
+static ssize_t cpus_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
+{
+	guard(mutex)(&damon_sysfs_perf_lock);
+	return sysfs_emit(buf, "%*pbl\n", cpumask_pr_args(&damon_sysfs_staged(kobj)->cpus));
+}
+
+static ssize_t cpus_store(struct kobject *kobj, struct kobj_attribute *attr,
+			  const char *buf, size_t count)
+{
+	static struct cpumask cpus;
+	int err;
+
+	guard(mutex)(&damon_sysfs_perf_lock);
+
+	err = cpulist_parse(buf, &cpus);
+	if (err || !cpumask_subset(&cpus, cpu_possible_mask))
+		return err ?: -ERANGE;
+	cpumask_copy(&damon_sysfs_staged(kobj)->cpus, &cpus);
+	return count;
+}
+
+static struct kobj_attribute damon_sysfs_access_attr = __ATTR_RW_MODE(access, 0600);
+static struct kobj_attribute damon_sysfs_address_attr = __ATTR_RW_MODE(address, 0600);
+static struct kobj_attribute damon_sysfs_cpus_attr = __ATTR_RW_MODE(cpus, 0600);
+
+static struct attribute *damon_sysfs_perf_option_attrs[] = {
+	&damon_sysfs_access_attr.attr,
+	&damon_sysfs_address_attr.attr,
+	&damon_sysfs_cpus_attr.attr,
+	NULL,
+};
+
+const struct attribute_group damon_sysfs_perf_options = { .attrs = damon_sysfs_perf_option_attrs };
