@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The struct pmu callbacks that all models share. */
 
-#include "memsim.h"
+#include "counter.h"
 
 #define MAX_PERIOD	BIT_ULL(31)
 

@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds the plugin's registers, and tells it what to instrument. */
 
-#define pr_fmt(fmt) "memsim: " fmt
-
 #include <linux/cpuhotplug.h>
 #include <linux/io.h>
 #include <linux/kallsyms.h>
 #include <linux/pci.h>
 #include <linux/workqueue.h>
 
-#include "memsim.h"
+#include "device.h"
 
 #define IVSHMEM_DEVICE	0x1110
 #define IVSHMEM_BAR	2
@@ -147,23 +145,13 @@ static struct pci_driver memsim_driver = {
 	.driver.suppress_bind_attrs = true,
 };
 
-static int __init memsim_init(void)
+int __init memsim_init_device(void)
 {
 	int err = pci_register_driver(&memsim_driver);
 
 	if (err || !memsim_regs)
-		return err;
+		return err ?: -ENODEV;
 	/* Before any state that creates counters when a CPU comes online. */
-	err = cpuhp_setup_state(CPUHP_AP_PERF_X86_UNCORE_ONLINE, "perf/memsim:online",
-				memsim_cpu_online, NULL);
-	err = err ?: memsim_init_interrupt();
-	err = err ?: memsim_set_personality("default");
-	if (err) {
-		pr_err("cannot start: %pe\n", ERR_PTR(err));
-		return err;
-	}
-	memsim_init_debugfs();
-	pr_info("emulated sampler, seed %llu\n", memsim_regs->seed);
-	return 0;
+	return cpuhp_setup_state(CPUHP_AP_PERF_X86_UNCORE_ONLINE, "perf/memsim:online",
+				 memsim_cpu_online, NULL);
 }
-device_initcall(memsim_init);

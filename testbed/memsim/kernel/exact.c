@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The debugfs files for the plugin's exact access counts. */
 
-#include <linux/debugfs.h>
 #include <linux/memblock.h>
 #include <linux/seq_file.h>
 #include <trace/events/sched.h>
 
-#include "memsim.h"
+#include "device.h"
+#include "exact.h"
 
 static DEFINE_MUTEX(lock);
 static bool counting;

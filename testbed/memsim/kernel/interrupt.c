@@ -6,7 +6,8 @@
 #include <asm/irq_regs.h>
 #include <asm/nmi.h>
 
-#include "memsim.h"
+#include "counter.h"
+#include "interrupt.h"
 
 #define PEBS_BATCH	16
 /* An interrupt that seems to take longer was held up by the host. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What each imitated PMU accepts and reports, after its driver in Linux 7.3. */
 
-#include "memsim.h"
+#include "models.h"
 
 /* Clear of the numbers that perf hands out, which start at PERF_TYPE_MAX. */
 enum { TYPE_PLAIN = 40, TYPE_IBS, TYPE_ATOM, TYPE_COUNTING, TYPE_AUX };

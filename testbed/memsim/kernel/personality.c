@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which PMUs are registered. */
 
-#include <linux/seq_file.h>
-
-#include "memsim.h"
+#include "models.h"
+#include "personality.h"
 
 #define MAX_PMUS	2
 

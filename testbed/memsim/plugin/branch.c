@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "plugin.h"
+#include "branch.h"
 
 #define SIZE_BITS	4
 

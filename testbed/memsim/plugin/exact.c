@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Exact access counts by page: the truth that benchmarks compare with. */
 
-#include "plugin.h"
+#include "exact.h"
 
 #define MAX_PROBES	1024
 

@@ -9,27 +9,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "plugin.h"
+#include "branch.h"
+#include "sample.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
 EXPORT int qemu_plugin_version = QEMU_PLUGIN_VERSION;
 
-struct memsim_regs *regs;
-struct vcpu vcpus[MEMSIM_MAX_CPUS];
 static uint64_t plugin_id;
-
-struct vcpu *find_vcpu(void)
-{
-	for (int i = 0; i < MEMSIM_MAX_CPUS; i++) {
-		if (!vcpus[i].qemu)
-			vcpus[i].qemu = qemu_get_cpu(i);
-		if (vcpus[i].qemu == current_cpu)
-			return &vcpus[i];
-	}
-	fprintf(stderr, "memsim: more than %d CPUs\n", MEMSIM_MAX_CPUS);
-	abort();
-}
 
 static void start(uint64_t id);
 

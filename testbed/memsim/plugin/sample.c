@@ -3,7 +3,8 @@
 
 #include <stdlib.h>
 
-#include "plugin.h"
+#include "exact.h"
+#include "sample.h"
 
 /* The odds against an NMI at each basic block of the nest function */
 #define NEST_ODDS	8

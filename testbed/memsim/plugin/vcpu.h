@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef MEMSIM_PLUGIN_H
-#define MEMSIM_PLUGIN_H
+#ifndef MEMSIM_VCPU_H
+#define MEMSIM_VCPU_H
 
 #include "../kernel/abi.h"
 #include "qemu.h"
 
 /* QEMU dictates the callbacks' parameters. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* For all that follows, so include this file after the system's. */
 #pragma GCC visibility push(hidden)
 
 #define unlikely(x)	__builtin_expect(!!(x), 0)
@@ -40,11 +41,5 @@ static inline struct vcpu *this_vcpu(unsigned int index)
 void find_pc(void);
 uint64_t read_pc(struct vcpu *vcpu);
 uint64_t relocate(struct vcpu *vcpu, uint64_t addr);
-void instrument_accesses(struct qemu_tb *tb);
-void instrument_nest(struct qemu_tb *tb);
-void instrument_branches(struct qemu_tb *tb);
-void count_exactly(const struct vcpu *vcpu);
 
-#pragma GCC visibility pop
-
-#endif /* MEMSIM_PLUGIN_H */
+#endif /* MEMSIM_VCPU_H */

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Statistics, personalities and faults in debugfs.  See docs/memsim.md. */
+/* Starts memsim, and gives it its files in debugfs.  See docs/memsim.md. */
 
-#include <linux/debugfs.h>
-#include <linux/seq_file.h>
+#define pr_fmt(fmt) "memsim: " fmt
 
-#include "memsim.h"
+#include "exact.h"
+#include "interrupt.h"
+#include "models.h"
+#include "personality.h"
 
 static const char * const stat_names[MEMSIM_NR_STATS] = {
 	[MEMSIM_DELIVERED] = "delivered",
@@ -125,7 +127,7 @@ static int unplugged_set(void *unused, u64 value)
 }
 DEFINE_DEBUGFS_ATTRIBUTE(unplugged_fops, NULL, unplugged_set, "%llu\n");
 
-void __init memsim_init_debugfs(void)
+static void __init memsim_init_debugfs(void)
 {
 	struct dentry *dir = debugfs_create_dir("memsim", NULL);
 
@@ -141,3 +143,19 @@ void __init memsim_init_debugfs(void)
 	debugfs_create_bool("timing", 0644, dir, &memsim_timing);
 	memsim_init_exact(dir);
 }
+
+static int __init memsim_init(void)
+{
+	int err = memsim_init_device();
+
+	err = err ?: memsim_init_interrupt();
+	err = err ?: memsim_set_personality("default");
+	if (!err) {
+		memsim_init_debugfs();
+		pr_info("emulated sampler, seed %llu\n", memsim_regs->seed);
+	} else if (err != -ENODEV) {
+		pr_err("cannot start: %pe\n", ERR_PTR(err));
+	}
+	return err;
+}
+device_initcall(memsim_init);

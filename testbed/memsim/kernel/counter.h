@@ -1,13 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef MEMSIM_H
-#define MEMSIM_H
+#ifndef MEMSIM_COUNTER_H
+#define MEMSIM_COUNTER_H
 
-#include <linux/cpumask.h>
-#include <linux/percpu.h>
-#include <linux/perf_event.h>
-#include <linux/prandom.h>
-
-#include "abi.h"
+#include "device.h"
 
 /* In hw_perf_event.flags; hw_perf_event.config is an enum memsim_kind. */
 #define MEMSIM_EVENT_MISSES	BIT(0)	/* counts cache misses only */
@@ -54,24 +49,6 @@ struct memsim_pmu {
 	const struct memsim_model *model;
 };
 
-enum memsim_stat {
-	MEMSIM_DELIVERED,
-	MEMSIM_DELIVERED_NMI,
-	MEMSIM_DELIVERED_IRQ,
-	MEMSIM_BYPASSED,
-	MEMSIM_NOADDR,
-	MEMSIM_PAGE0,
-	MEMSIM_NESTED,
-	MEMSIM_DROPPED,
-	MEMSIM_OVERRUN,
-	MEMSIM_THROTTLED,
-	MEMSIM_INTERRUPT_NS,
-	MEMSIM_TIMED,
-	MEMSIM_TIMED_NS,
-	MEMSIM_TIMED_EMPTY_NS,
-	MEMSIM_NR_STATS
-};
-
 enum memsim_fault {
 	MEMSIM_SILENT,
 	MEMSIM_MUTE,
@@ -80,42 +57,11 @@ enum memsim_fault {
 	MEMSIM_NR_FAULTS
 };
 
-/*
- * Owned by its CPU, with interrupts off.  The NMI comes only from user mode or
- * from the nest function, so it never lands inside the driver.
- */
-struct memsim_cpu_state {
-	struct memsim_cpu *regs;
-	struct perf_event *events[MEMSIM_NR_COUNTERS];
-	unsigned long counting;		/* bit i: the count of events[i] runs */
-	struct rnd_state random;
-	u64 stats[MEMSIM_NR_STATS];
-};
-
-DECLARE_PER_CPU(struct memsim_cpu_state, memsim_cpu_state);
-
 static inline const struct memsim_model *memsim_model(struct perf_event *event)
 {
 	return container_of(event->pmu, struct memsim_pmu, pmu)->model;
 }
 
-static inline void memsim_stat_add(enum memsim_stat stat, u64 value)
-{
-	this_cpu_add(memsim_cpu_state.stats[stat], value);
-}
-
-static inline u32 memsim_random(u32 ceil)
-{
-	return reciprocal_scale(prandom_u32_state(this_cpu_ptr(&memsim_cpu_state.random)), ceil);
-}
-
-/* device.c */
-extern struct memsim_regs *memsim_regs;
-void memsim_get_feature(enum memsim_feature feature);
-void memsim_put_feature(enum memsim_feature feature);
-int memsim_set_nest(const char *function);
-
-/* counter.c */
 extern struct cpumask memsim_faults[MEMSIM_NR_FAULTS];
 extern bool memsim_misses;
 extern atomic_t memsim_nr_events;
@@ -123,24 +69,4 @@ void memsim_init_pmu(struct memsim_pmu *pmu, const struct memsim_model *model);
 void memsim_program(struct perf_event *event);
 void memsim_apply_faults(void);
 
-/* interrupt.c */
-extern bool memsim_timing;
-int memsim_init_interrupt(void);
-
-/* models.c */
-extern bool memsim_page0;
-extern const struct memsim_model memsim_plain, memsim_ibs, memsim_pebs, memsim_pebs_core,
-	memsim_pebs_atom, memsim_power, memsim_counting, memsim_aux;
-
-/* personality.c */
-int memsim_set_personality(const char *name);
-const char *memsim_personality(void);
-int memsim_set_unplugged(bool unplugged);
-unsigned int memsim_nr_counters(void);
-void memsim_show_pmus(struct seq_file *file);
-
-/* exact.c, debugfs.c */
-void memsim_init_exact(struct dentry *dir);
-void memsim_init_debugfs(void);
-
-#endif /* MEMSIM_H */
+#endif /* MEMSIM_COUNTER_H */

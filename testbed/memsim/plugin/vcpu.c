@@ -1,17 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The program counter.  QEMU shares a translated block between all mappings of
- * its physical page, so of an address seen at translation, only the offset in
- * the page holds at run time.
+ * The CPUs and their program counters.  QEMU shares a translated block between
+ * all mappings of its physical page, so of an address seen at translation, only
+ * the offset in the page holds at run time.
  */
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugin.h"
+#include "vcpu.h"
 
+struct memsim_regs *regs;
+struct vcpu vcpus[MEMSIM_MAX_CPUS];
 static struct qemu_register *rip;
+
+struct vcpu *find_vcpu(void)
+{
+	for (int i = 0; i < MEMSIM_MAX_CPUS; i++) {
+		if (!vcpus[i].qemu)
+			vcpus[i].qemu = qemu_get_cpu(i);
+		if (vcpus[i].qemu == current_cpu)
+			return &vcpus[i];
+	}
+	fprintf(stderr, "memsim: more than %d CPUs\n", MEMSIM_MAX_CPUS);
+	abort();
+}
 
 /* Runs on a CPU, before anything is instrumented. */
 void find_pc(void)
