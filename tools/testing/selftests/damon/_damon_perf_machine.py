@@ -27,7 +27,7 @@ import os
 import signal
 
 from _damon_perf_test import (
-    HERE, Skip, check, check_eq, defer, override, read, write)
+    HERE, Skip, check, check_eq, defer, override, read, skip_at_end, write)
 
 MIB = 1 << 20
 PAGE = os.sysconf('SC_PAGE_SIZE')
@@ -115,9 +115,10 @@ def sampler_stat(name):
 
 
 def check_no_counters():
-    """Where the sampler can tell, check that no counter is left on it."""
     if HOOK:
         check_eq(sampler_stat('events'), 0, 'counters left')
+    else:
+        skip_at_end('ran, but only DAMON_PERF_HOOK can show a leaked counter')
 
 
 def personality(name):

@@ -20,6 +20,7 @@ SEED = int(os.environ.get('DAMON_PERF_SEED', 1))
 
 _cases = []
 _cleanups = []
+_skips = set()
 note = ksft.print_msg
 
 
@@ -58,6 +59,11 @@ def errno_of(fn, *args):
 def defer(fn, *args):
     """Call fn when the case ends, in reverse order."""
     _cleanups.append((fn, args))
+
+
+def skip_at_end(reason):
+    """Leave a check out.  The case goes on: it can fail, but not pass."""
+    _skips.add(reason)
 
 
 def override(path, value):
@@ -124,17 +130,18 @@ def _passes(fn, args):
 
 
 def _run(name, fn, args):
-    start, skip, ok = time.monotonic(), None, True
+    start, ok = time.monotonic(), True
+    _skips.clear()
     try:
         ok = _passes(fn, args)
     except Skip as e:
-        skip = e
+        _skips.add(str(e))
     finally:
         while _cleanups:
             ok &= _passes(*_cleanups.pop())
     note(f'{name} took {time.monotonic() - start:.1f} s')
-    if ok and skip:
-        note(f'{name}: {skip}')
+    if ok and _skips:
+        note(f'{name}: {"; ".join(sorted(_skips))}')
         ksft.test_result_skip(name)
     else:
         ksft.test_result(ok, name)
