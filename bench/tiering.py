@@ -6,15 +6,14 @@ import json
 import re
 import shlex
 from collections.abc import Iterator
-from typing import Any
 
 from scripts import host, vm
 
 from . import page
+from .trial import MIB, Json
 
-MIB = 1 << 20
 HOT = 256 * MIB
-PATTERN: dict[str, Any] = {'spots': 64, 'spot-size': '4M', 'hot': 90, 'pad': 8}
+PATTERN: Json = {'spots': 64, 'spot-size': '4M', 'hot': 90, 'pad': 8}
 PERIOD = 100
 PAGES = {'small': '4 KiB', 'thp': 'huge'}
 
@@ -48,12 +47,12 @@ def with_page_tables(command: str, pages: str) -> str:
         command.count('--damon_ctx'), 1)
 
 
-def cases_of(scenario: str) -> list[dict[str, Any]]:
+def cases_of(scenario: str) -> list[Json]:
     cases = []
     for pages, (method, ops) in itertools.product(PAGES, [
             *itertools.product((SAMPLES, CHECK), ('vaddr', 'paddr')), (BALANCING, '')]):
         command = documented(scenario, ops) if ops else ''
-        pattern: dict[str, Any] = {**PATTERN, 'align': '2M' if pages == 'thp' else '4K'}
+        pattern: Json = {**PATTERN, 'align': '2M' if pages == 'thp' else '4K'}
         cases.append({
             'method': method, 'ops': ops, 'pages': pages, 'flush_tlb': method == CHECK,
             'command': with_page_tables(command, pages) if method == CHECK else command,
@@ -61,7 +60,7 @@ def cases_of(scenario: str) -> list[dict[str, Any]]:
     return cases
 
 
-def run_case(scenario: str, case: dict[str, Any]) -> dict[str, Any]:
+def run_case(scenario: str, case: Json) -> Json:
     nodes = [vm.Node(SCENARIOS[scenario][0]), vm.Node(SLOW_NODE, cpus=False, slow=True)]
     result = vm.run(f'cd {shlex.quote(str(host.REPO))} && python3 -m bench.guest.tiering '
                     + shlex.quote(json.dumps(case)),
@@ -71,11 +70,11 @@ def run_case(scenario: str, case: dict[str, Any]) -> dict[str, Any]:
     return {**case, **json.loads(result.stdout)}
 
 
-def name_of(scenario: str, case: dict[str, Any]) -> str:
+def name_of(scenario: str, case: Json) -> str:
     return ', '.join([scenario, *label(case)])
 
 
-def measure(match: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def measure(match: str) -> Iterator[tuple[str, Json]]:
     for scenario in SCENARIOS:
         for case in cases_of(scenario):
             name = name_of(scenario, case)
@@ -95,23 +94,23 @@ def steady(rows: list[dict[str, float]], name: str) -> float:
     return rows[-1][name] - rows[-1 - QUIET_S][name]
 
 
-def label(case: dict[str, Any]) -> list[str]:
+def label(case: Json) -> list[str]:
     return [', '.join(filter(None, (case['method'], case['ops']))), PAGES[case['pages']]]
 
 
-def cpu(case: dict[str, Any]) -> str:
+def cpu(case: Json) -> str:
     phases = case['phases']
     whole = sum(rows[-1]['kernel_s'] for rows in phases) / sum(
         rows[-1]['time'] for rows in phases)
     return f'{whole:.1%} / {steady(phases[-1], "kernel_s") / steady(phases[-1], "time"):.1%}'
 
 
-def verdict(case: dict[str, Any], ok: bool) -> str:
+def verdict(case: Json, ok: bool) -> str:
     """The other methods are there to compare with, and have no target."""
     return page.verdict(ok) if case['method'] == SAMPLES else ''
 
 
-def promotion_row(case: dict[str, Any]) -> list[str]:
+def promotion_row(case: Json) -> list[str]:
     rows, = case['phases']
     hot, migrated = case['hot_on_fast'] / HOT, rows[-1]['migrated']
     # Other processes' pages count too.
@@ -120,7 +119,7 @@ def promotion_row(case: dict[str, Any]) -> list[str]:
             settled(rows), cpu(case), verdict(case, hot >= 0.95 and cold <= 0.1)]
 
 
-def moving_row(case: dict[str, Any]) -> list[str]:
+def moving_row(case: Json) -> list[str]:
     before, after = case['phases']
     hot, late = case['hot_on_fast'] / HOT, steady(after, 'migrated')
     return [*label(case), f'{hot:.1%}', f'{case["cold_on_fast"] / MIB:.0f}',
@@ -130,7 +129,7 @@ def moving_row(case: dict[str, Any]) -> list[str]:
                     and late <= 0.02 * HOT)]
 
 
-def render(data: dict[str, Any]) -> str:
+def render(data: Json) -> str:
     promote, moving = ([data[name] for case in cases_of(scenario)
                         if (name := name_of(scenario, case)) in data]
                        for scenario in SCENARIOS)

@@ -85,6 +85,10 @@ class Trial:
     then_seconds: float = 0
     then_step: float = 0  # read the stats this often meanwhile
 
+    @property
+    def sampled(self) -> bool:
+        return 'perf_events/nr_perf_events' in self.attrs
+
 
 def label(case: str, setting: Setting, seed: int = 1) -> str:
     return f'{case}; {setting.name}; seed {seed}'
@@ -109,7 +113,8 @@ def run(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Json]]:
     for trial in trials:
         boots.setdefault(json.dumps(trial.workload), []).append(trial)
     for group in boots.values():
-        plan = json.dumps([dataclasses.asdict(trial) for trial in group])
+        plan = json.dumps([{**dataclasses.asdict(trial), 'flush_tlb': not trial.sampled}
+                           for trial in group])
         guest = vm.run(
             f'python3 -m bench.guest.trials {shlex.quote(plan)}',
             vm.Guest(icount=True, mem='2304M', timeout=300 * (1 + len(group))),

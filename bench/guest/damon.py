@@ -1,123 +1,59 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Run a kdamond through sysfs, and read its regions from the tracepoint."""
+"""What the benchmarks add to the selftests' driver of DAMON's sysfs."""
 
+import contextlib
+import importlib
 import os
+import sys
 import time
 from collections.abc import Iterator
 from typing import Any
 
-KDAMONDS = '/sys/kernel/mm/damon/admin/kdamonds'
-TRACING = '/sys/kernel/tracing'
-COUNTS = 'nr_samples', 'nr_credited', 'nr_lost', 'nr_unusable', 'nr_unmatched'
+sys.path.append(os.environ['DAMON_SELFTESTS'])
+driver, machine, files = (importlib.import_module(f'_damon_perf{part}')
+                          for part in ('', '_machine', '_test'))
+read, write = files.read, files.write
 
 
-def read(path: str) -> str:
+def figures(path: str) -> dict[str, int]:
     with open(path) as file:
-        return file.read().strip()
+        return {name: int(value) for name, value in map(str.split, file)}
 
 
-def write(path: str, value: object) -> None:
-    fd = os.open(path, os.O_WRONLY | os.O_TRUNC)
-    try:
-        os.write(fd, f'{value}\n'.encode())
-    finally:
-        os.close(fd)
+def start(ops: str, pid: int, attrs: dict[str, Any]) -> Any:
+    """A kdamond with DAMON's defaults.  `attrs` are files under monitoring_attrs/."""
+    kdamond = driver.kdamond()
+    kdamond.set_targets(ops, [pid])
+    for name, value in {'nr_regions/max': 1000, **attrs}.items():
+        kdamond.set(f'monitoring_attrs/{name}',
+                    machine.pmu_type(value) if name.endswith('/type') else value)
+    kdamond.state('on')
+    return kdamond
 
 
-def set_up_tracing() -> None:
-    write(f'{TRACING}/buffer_size_kb', 8192)
-    write(f'{TRACING}/trace_clock', 'mono')
+def cpu_ns(kdamond: Any) -> int:
+    # The clock that clock_getcpuclockid(3) returns.
+    return time.clock_gettime_ns(~kdamond.pid() << 3 | 2)
 
 
-def system_ram() -> list[tuple[int, int]]:
-    ranges = [line.split()[0].split('-')
-              for line in read('/proc/iomem').splitlines()
-              if line.endswith(': System RAM') and not line.startswith(' ')]
-    return [(int(start, 16), (int(end, 16) + 1) & ~4095)
-            for start, end in ranges]
+def stats(kdamond: Any) -> dict[str, int]:
+    if kdamond.get(f'{driver.EVENTS}/nr_perf_events') == '0':
+        return {}
+    counts = kdamond.stats()
+    if kdamond.error():
+        raise SystemExit(f'The event failed: {kdamond.error()}')
+    return {**counts, 'rate': kdamond.stat('rate'),
+            'overhead_bp': int(kdamond.get(f'{driver.EVENTS}/overhead_bp'))}
 
 
-class Kdamond:
-    """A started kdamond.  `attrs` are files under monitoring_attrs/."""
-
-    def __init__(self, ops: str, pid: int, attrs: dict[str, Any]) -> None:
-        write(f'{KDAMONDS}/nr_kdamonds', 1)
-        self.state = f'{KDAMONDS}/0/state'
-        context = f'{KDAMONDS}/0/contexts/0'
-        self.events = f'{context}/monitoring_attrs/perf_events'
-        self.sampled = 'perf_events/nr_perf_events' in attrs
-        write(f'{KDAMONDS}/0/contexts/nr_contexts', 1)
-        write(f'{context}/operations', ops)
-        write(f'{context}/targets/nr_targets', 1)
-        target = f'{context}/targets/0'
-        if ops == 'paddr':
-            ranges = system_ram()
-            write(f'{target}/regions/nr_regions', len(ranges))
-            for i, (start, end) in enumerate(ranges):
-                write(f'{target}/regions/{i}/start', start)
-                write(f'{target}/regions/{i}/end', end)
-        else:
-            write(f'{target}/pid_target', pid)
-        for name, value in attrs.items():
-            if name.endswith('/type'):
-                value = pmu_type(value)
-            write(f'{context}/monitoring_attrs/{name}', value)
-        try:
-            write(self.state, 'on')
-        except OSError as error:
-            why = read(f'{self.events}/0/error') if self.sampled else ''
-            raise SystemExit(f'DAMON did not start: {error}. {why}')
-        self.pid = int(read(f'{KDAMONDS}/0/pid'))
-
-    def cpu_ns(self) -> int:
-        # The clock that clock_getcpuclockid(3) returns.
-        return time.clock_gettime_ns(~self.pid << 3 | 2)
-
-    def stats(self) -> dict[str, int]:
-        if not self.sampled:
-            return {}
-        write(self.state, 'update_perf_events_stats')
-        error = read(f'{self.events}/0/error')
-        if error:
-            raise SystemExit(f'The event failed: {error}')
-        stats = {name: int(read(f'{self.events}/0/stats/{name}'))
-                 for name in (*COUNTS, 'rate')}
-        stats['overhead_bp'] = int(read(f'{self.events}/overhead_bp'))
-        return stats
-
-    def trace(self, on: bool) -> None:
-        event = f'{TRACING}/events/damon/damon_aggregated'
-        if on:
-            write(f'{TRACING}/trace', '')
-        write(f'{event}/enable', int(on))
-
-    def snapshot(self) -> list[list[int]]:
-        """The regions of the next aggregation."""
-        self.trace(True)
-        regions = next(aggregations(wait=True))[1]
-        self.trace(False)
-        return regions
-
-    def stop(self) -> None:
-        write(self.state, 'off')
-
-
-def pmu_type(name: str) -> int:
-    return int(read(f'/sys/bus/event_source/devices/{name}/type'))
-
-
-def aggregations(wait: bool) -> Iterator[tuple[float, list[list[int]]]]:
-    """Each whole traced aggregation: time, and [start, end, nr_accesses, age]."""
-    regions: list[list[int]] = []
-    with open(f'{TRACING}/{"trace_pipe" if wait else "trace"}') as trace:
-        for line in trace:
-            if 'damon_aggregated:' not in line:
-                continue
-            when, _, _, total, span, nr_accesses, age = line.split()[-7:]
-            start, end = map(int, span[:-1].split('-'))
-            if regions and start < regions[-1][1]:
-                regions = []
-            regions.append([start, end, int(nr_accesses), int(age)])
-            if len(regions) == int(total.split('=')[1]):
-                yield float(when[:-1]), regions
-                regions = []
+@contextlib.contextmanager
+def tracing() -> Iterator[Any]:
+    """The tracepoint costs kdamond time, so it is on only in here."""
+    trace = driver.Trace.of('damon_aggregated')
+    switch = f'{trace.dir}/events/damon/damon_aggregated/enable'
+    write(f'{trace.dir}/buffer_size_kb', 8192)
+    write(f'{trace.dir}/trace_clock', 'mono')
+    write(switch, 1)
+    trace.enable(True)
+    yield trace
+    write(switch, 0)

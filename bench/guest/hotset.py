@@ -4,6 +4,8 @@
 import subprocess
 from typing import Any
 
+from .damon import machine
+
 
 class Hotset:
     """A populated mapping that serves many patterns.  It starts paused."""
@@ -36,9 +38,7 @@ class Hotset:
         raise SystemExit('access_hotset ended early')
 
     def huge_bytes(self) -> int:
-        with open(f'/proc/{self.pid}/smaps_rollup') as file:
-            return next(int(line.split()[1]) << 10 for line in file
-                        if line.startswith('AnonHugePages:'))
+        return int(machine.meminfo_bytes(f'/proc/{self.pid}/smaps_rollup', 'AnonHugePages'))
 
     def close(self) -> None:
         self.process.communicate()

@@ -3,18 +3,13 @@
 
 import os
 
-from .damon import read, write
+from .damon import figures, write
 
 DEBUGFS = '/sys/kernel/debug/memsim'
 
 
 def stats() -> dict[str, int]:
-    lines = read(f'{DEBUGFS}/stats').splitlines()
-    return {name: int(value) for name, value in map(str.split, lines)}
-
-
-def time_handlers() -> None:
-    write(f'{DEBUGFS}/timing', 1)
+    return figures(f'{DEBUGFS}/stats')
 
 
 def handler_cost(before: dict[str, int]) -> dict[str, int]:

@@ -8,7 +8,7 @@ import mmap
 import os
 import struct
 
-from .damon import pmu_type, read
+from .damon import machine
 
 IP, TID, ADDR, CPU, DATA_SRC, PHYS_ADDR = (
     1 << bit for bit in (0, 1, 3, 7, 15, 19))
@@ -23,7 +23,7 @@ class Recorder:
 
     def __init__(self, pmu: str, config: int, fields: int, *, pid: int = -1,
                  freq: int = 0, period: int = 0) -> None:
-        attr = struct.pack('<IIQQQQQ', pmu_type(pmu), 128, config,
+        attr = struct.pack('<IIQQQQQ', machine.pmu_type(pmu), 128, config,
                            freq or period, fields, 0, _FREQ if freq else 0)
         self.fd = ctypes.CDLL(None, use_errno=True).syscall(
             _SYS_PERF_EVENT_OPEN, attr.ljust(128, b'\0'), pid, 0, -1, 0)
@@ -49,7 +49,8 @@ def start_profile(pid: int) -> Recorder:
 def finish_profile(recorder: Recorder) -> dict[str, int]:
     """Samples by kernel function."""
     data, offset = recorder.finish(), 0
-    symbols = sorted(read('/proc/kallsyms').splitlines())
+    with open('/proc/kallsyms') as file:
+        symbols = sorted(file)
     hits: collections.Counter[str] = collections.Counter()
     while offset < len(data):
         kind, _, size, ip = struct.unpack_from('<IHHQ', data, offset)

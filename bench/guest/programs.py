@@ -9,8 +9,6 @@ import subprocess
 import sys
 import time
 
-from .damon import read
-
 SOCKET = '/dev/shm/redis.sock'
 NR_ROWS = 100000
 VALUE_SIZE = 1000
@@ -47,8 +45,9 @@ class Program:
     def resident(self) -> list[int]:
         """The addresses of the pages in memory."""
         pages = []
-        with open(f'/proc/{self.pid}/pagemap', 'rb') as pagemap:
-            for line in read(f'/proc/{self.pid}/maps').splitlines():
+        with open(f'/proc/{self.pid}/pagemap', 'rb') as pagemap, \
+                open(f'/proc/{self.pid}/maps') as maps:
+            for line in maps:
                 span, mode = line.split()[:2]
                 start, end = (int(n, 16) >> 12 for n in span.split('-'))
                 if mode[0] == 'r':

@@ -15,12 +15,13 @@ import tempfile
 import time
 from typing import Any
 
-from .damon import KDAMONDS, read, write
+from . import memsim
+from .damon import figures, files, machine, read, write
 from .hotset import Hotset
 from .trials import wait
 
 FAST, SLOW = 0, 1
-PAGE = 4096
+PAGE = machine.PAGE
 SYS_MOVE_PAGES = 279  # x86-64
 # Between the exact counts, look at one page in this many.
 GLANCE = 127
@@ -51,19 +52,14 @@ def make_nonzero(hotset: Hotset) -> None:
     hotset.set(access='loads', paused=1)
 
 
-def figures(path: str) -> dict[str, int]:
-    words = read(path).split()
-    return dict(zip(words[::2], map(int, words[1::2])))
-
-
 def counters() -> dict[str, float]:
     ticks = [int(n) for n in read('/proc/stat').split(None, 8)[1:8]]
-    memsim = figures('/sys/kernel/debug/memsim/stats')
+    sampler = memsim.stats()
     # Ticks never land in an NMI, so the sampler's time is added.
     kernel = ((ticks[2] + ticks[5] + ticks[6]) / os.sysconf('SC_CLK_TCK') +
-              memsim['interrupt_ns'] / 1e9)
+              sampler['interrupt_ns'] / 1e9)
     return {'time': time.monotonic(), 'kernel_s': kernel,
-            'samples': memsim['delivered'],
+            'samples': sampler['delivered'],
             'migrated': figures('/proc/vmstat')['pgmigrate_success'] * PAGE}
 
 
@@ -94,7 +90,7 @@ def lean_path() -> str:
     return tools
 
 
-def run_case(case: dict[str, Any], path: str) -> dict[str, Any]:
+def run_case(case: dict[str, Any]) -> dict[str, Any]:
     hotset = Hotset({'size': '1G', 'node': SLOW, 'pages': case['pages']})
     if case['pages'] == 'thp':
         make_nonzero(hotset)
@@ -104,15 +100,15 @@ def run_case(case: dict[str, Any], path: str) -> dict[str, Any]:
         raise SystemExit('The workload did not start on the slow node')
     if case['command']:
         subprocess.run(['bash', '-c', case['command']], check=True, stdout=2,
-                       env={**os.environ, 'PATH': path, 'PID': str(hotset.pid)})
+                       env={**os.environ, 'PATH': lean_path(), 'PID': str(hotset.pid)})
     set_numa_balancing(not case['command'], len(case['seconds']) > 1)
     for phase, seconds in enumerate(case['seconds']):
         truth = hotset.set(move=1) if phase else hotset.set(paused=0)
         rows = watch(hotset.pid, truth['hot'], seconds, case['flush_tlb'])
         result['phases'].append(rows)
     set_numa_balancing(False, False)
-    for index in range(int(read(f'{KDAMONDS}/nr_kdamonds'))):
-        write(f'{KDAMONDS}/{index}/state', 'off')
+    for index in range(int(read(f'{files.KDAMONDS}/nr_kdamonds'))):
+        write(f'{files.KDAMONDS}/{index}/state', 'off')
     hotset.set(paused=1)
     hot = bytes_on_fast(hotset.pid, truth['hot'], 1)
     cold = bytes_on_fast(hotset.pid, [truth['map']], 1) - hot
@@ -123,7 +119,7 @@ def run_case(case: dict[str, Any], path: str) -> dict[str, Any]:
 def main() -> None:
     # Its migrations would be counted as tiering's.
     write('/proc/sys/vm/compaction_proactiveness', 0)
-    print(json.dumps(run_case(json.loads(sys.argv[1]), lean_path())))
+    print(json.dumps(run_case(json.loads(sys.argv[1]))))
 
 
 if __name__ == '__main__':

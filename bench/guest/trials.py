@@ -29,20 +29,21 @@ def watch(trial: Json, pid: int, name: str, hotset: Hotset | None) -> Json:
     """Monitor a process that is under load already."""
     if trial['counts']:
         memsim.start_counting(pid)
-    kdamond = damon.Kdamond(trial['ops'], pid, trial['attrs'])
+    kdamond = damon.start(trial['ops'], pid, trial['attrs'])
     result: Json = {}
     if trial['profile']:
-        recorder = perf.start_profile(kdamond.pid)
+        recorder = perf.start_profile(kdamond.pid())
     before, start = memsim.stats(), time.monotonic_ns()
-    wait(trial['seconds'], not kdamond.sampled)
-    result.update(memsim.handler_cost(before), kdamond_ns=kdamond.cpu_ns(),
-                  wall_ns=time.monotonic_ns() - start, stats=kdamond.stats())
+    wait(trial['seconds'], trial['flush_tlb'])
+    result.update(memsim.handler_cost(before), kdamond_ns=damon.cpu_ns(kdamond),
+                  wall_ns=time.monotonic_ns() - start, stats=damon.stats(kdamond))
     memsim.stop_counting()
     if trial['snapshot']:
-        result['regions'] = kdamond.snapshot()
+        with damon.tracing():
+            result['regions'] = next(kdamond.snapshots())
     if hotset and trial['then']:
         result.update(follow(trial, kdamond, hotset))
-    kdamond.stop()
+    kdamond.state('off')
     if trial['profile']:
         result['profile'] = perf.finish_profile(recorder)
     if trial['counts']:
@@ -50,25 +51,22 @@ def watch(trial: Json, pid: int, name: str, hotset: Hotset | None) -> Json:
     return result
 
 
-def follow(trial: Json, kdamond: damon.Kdamond, hotset: Hotset) -> Json:
+def follow(trial: Json, kdamond: Any, hotset: Hotset) -> Json:
     """Change the workload, and record what comes of it."""
     def reading() -> Json:
-        return {**memsim.handler_cost(before), 'kdamond_ns': kdamond.cpu_ns(),
-                'time': time.monotonic() - start, **kdamond.stats()}
+        return {**memsim.handler_cost(before), 'kdamond_ns': damon.cpu_ns(kdamond),
+                'time': time.monotonic() - start, **damon.stats(kdamond)}
 
-    if trial['snapshot']:
-        kdamond.trace(True)
-    before = memsim.stats()
-    truth = hotset.set(**trial['then'])
-    start = time.monotonic()
-    readings = [reading()]
-    while readings[-1]['time'] < trial['then_seconds']:
-        wait(trial['then_step'] or trial['then_seconds'], not kdamond.sampled)
-        readings.append(reading())
-    kdamond.trace(False)
-    traced = damon.aggregations(wait=False) if trial['snapshot'] else iter(())
-    return {'new_truth': truth, 'readings': readings,
-            'timeline': [(when - start, regions) for when, regions in traced]}
+    with damon.tracing() as trace:
+        before = memsim.stats()
+        truth = hotset.set(**trial['then'])
+        start = time.monotonic()
+        readings = [reading()]
+        while readings[-1]['time'] < trial['then_seconds']:
+            wait(trial['then_step'] or trial['then_seconds'], trial['flush_tlb'])
+            readings.append(reading())
+    return {'new_truth': truth, 'readings': readings, 'timeline': [
+        (regions.time - start, regions) for regions in kdamond.parse(trace.lines())]}
 
 
 def record(trial: Json) -> Json:
@@ -92,8 +90,7 @@ def run(trials: list[Json]) -> None:
         print(f'  {int(name) + 1}/{len(trials)} {trials[int(name)]["label"]}',
               file=sys.stderr)
 
-    damon.set_up_tracing()
-    memsim.time_handlers()
+    damon.write(f'{memsim.DEBUGFS}/timing', 1)
     workload = trials[0]['workload']
     if 'program' in workload:
         program = Program(workload['program'])

@@ -179,26 +179,35 @@ class Kdamond:
         wait_for(f'{nr_cpus} running counters', lambda: self.stats(index),
                  lambda stats: stats['nr_cpus'] == nr_cpus)
 
+    def parse(self, lines, target=0):
+        """Yield a target's regions for each whole aggregation in a trace."""
+        task, regions = f'-{self.pid()} ', Regions()
+        for line in lines:
+            if task not in line or f'_id={target} ' not in line:
+                continue
+            when, _, _, total, span, nr, age = line.split()[-7:]
+            start, end = map(int, span[:-1].split('-'))
+            if regions and start < regions[-1][1]:
+                regions = Regions()
+            regions.append((start, end, int(nr), int(age)))
+            if total == f'nr_regions={len(regions)}':
+                regions.time = float(when[:-1])
+                yield regions
+
     def snapshots(self, target=0):
         """Yield a target's regions at each aggregation from now on."""
-        trace = Trace.of('damon_aggregated')
-        trace.enable(True)
-        task, regions = f'-{self.pid()} ', Regions()
-        deadline = time.monotonic() + PATIENCE
-        try:
+        def lines():
             while time.monotonic() < deadline:
                 time.sleep(0.05)
-                for line in trace.lines():
-                    if task not in line or f'_id={target} ' not in line:
-                        continue
-                    total, span, nr, age = line.split('nr_regions=')[1].split()
-                    start, end = map(int, span[:-1].split('-'))
-                    if regions and start < regions[-1][1]:
-                        regions = Regions()
-                    regions.append((start, end, int(nr), int(age)))
-                    if len(regions) == int(total):
-                        yield regions
-                        deadline = time.monotonic() + PATIENCE
+                yield from trace.lines()
+
+        trace = Trace.of('damon_aggregated')
+        trace.enable(True)
+        deadline = time.monotonic() + PATIENCE
+        try:
+            for regions in self.parse(lines(), target):
+                yield regions
+                deadline = time.monotonic() + PATIENCE
         finally:
             errno_of(trace.enable, False)
 
