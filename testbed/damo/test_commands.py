@@ -20,9 +20,15 @@ import time
 import traceback
 from pathlib import Path
 
-KDAMONDS = Path('/sys/kernel/mm/damon/admin/kdamonds')
-CONTEXT = KDAMONDS / '0/contexts/0'
-PERF = CONTEXT / 'monitoring_attrs/perf_events'
+sys.path.insert(0, os.environ['DAMON_SELFTESTS'])
+
+from _damon_perf import EVENTS, Kdamond, Regions  # noqa: E402
+from _damon_perf_machine import AREA, MIB, Target, hook  # noqa: E402
+from _damon_perf_test import read  # noqa: E402
+
+KDAMOND = Kdamond(0)
+KDAMONDS, CONTEXT = Path(KDAMOND.dir).parent, Path(KDAMOND.ctx)
+PERF = CONTEXT / EVENTS
 PATIENCE = 120  # seconds
 FILE_TOOL, PERF_TOOL = shutil.which('file'), shutil.which('perf')
 
@@ -30,7 +36,7 @@ FILE_TOOL, PERF_TOOL = shutil.which('file'), shutil.which('perf')
 def trim_path():
     """damo runs git, file and perf if it finds them, which takes seconds."""
     tools = tempfile.mkdtemp()
-    for name in 'which uname ps access_hotset memsim-ctl damo damo-stock'.split():
+    for name in 'which uname ps damo damo-stock'.split():
         os.symlink(shutil.which(name), f'{tools}/{name}')
     # damo pages long output even into a file.
     Path(tools, 'less').write_text('#!/bin/sh\nexec /bin/cat "$3"\n')
@@ -95,14 +101,6 @@ def hide_perf_events():
     os.listdir = lambda path: [n for n in listdir(path) if n != 'perf_events']
 
 
-def read(path):
-    return path.read_text().strip()
-
-
-def state():
-    return read(KDAMONDS / '0/state')
-
-
 def settings():
     return {str(path.relative_to(PERF)): read(path)
             for path in [*PERF.glob('*'), *PERF.glob('0/*')]
@@ -117,54 +115,36 @@ def wait_for(what, condition):
 
 
 def counted(name, least):
-    (KDAMONDS / '0/state').write_text('update_perf_events_stats')
-    return int(read(PERF / '0/stats' / name)) >= least
-
-
-def personality(name):
-    subprocess.run(['memsim-ctl', 'personality', name], check=True)
+    KDAMOND.state('update_perf_events_stats')
+    return KDAMOND.stat(name) >= least
 
 
 class Workload:
     """64 MiB, of which 4 MiB are hot.  It runs only inside `with`."""
 
     def __init__(self):
-        self.process = subprocess.Popen(
-            ['access_hotset', '--commands=1', '--paused=1', '--hot=100'],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        self.pid = self.process.pid
-        self.read()
-        self.target = (f'--ops fvaddr --target_pid {self.pid} '
-                       f'--regions {self.map[0]}-{self.map[1]}')
-
-    def read(self):
-        for line in iter(self.process.stdout.readline, 'ready\n'):
-            word, *numbers = line.split()
-            if word in ('map', 'hot'):
-                setattr(self, word, [int(n, 0) for n in numbers[:2]])
+        self.process = Target('base', 64 * MIB)
+        self.pid, self.map = self.process.pid, (AREA, AREA + 64 * MIB)
+        self.target = f'--ops fvaddr --target_pid {self.pid} --regions {AREA}-{self.map[1]}'
 
     def __enter__(self):
-        print('paused=0', file=self.process.stdin, flush=True)
-        self.read()
+        self.process.do('access', 20 * MIB, 4 * MIB)
 
     def __exit__(self, *_):
-        print('paused=1', file=self.process.stdin, flush=True)
-        self.read()
+        self.process.do('idle')
 
     def assert_found(self, heats):
         """heats: (start, end, heat) of each piece of a picture."""
-        inside = sum(heat * max(0, min(end, self.hot[1]) -
-                                max(start, self.hot[0]))
-                     for start, end, heat in heats)
-        total = sum(heat * (end - start) for start, end, heat in heats)
-        assert total and inside > total * 0.7, (self.hot, heats)
+        regions = Regions((*piece, 0) for piece in heats)
+        inside, total = regions.heat(AREA + 20 * MIB, 4 * MIB), regions.heat(AREA, 64 * MIB)
+        assert 4 * inside > 64 * total * 0.7, heats
 
 
 def start_auto(work):
     result = damo('start --perf_event auto/freq=1000,page_size,cpus=0-1/ '
                   f'--perf_budget 90% --sample 20ms --aggr 400ms {work.target}')
     assert re.search('auto chose .*memsim/mem-loads', result.stderr), result
-    assert state() == 'on'
+    assert KDAMOND.running()
     with work:
         wait_for('samples', lambda: counted('nr_credited', 1000))
 
@@ -200,7 +180,7 @@ def refused_tune(work):
     before = settings()
     out = damo(f'tune --perf_event cycles {work.target}', ok=False).stdout
     assert re.search(r'perf event 0 \(cycles.*\): .*PMU', out), out
-    assert settings() == before and state() == 'on'
+    assert settings() == before and KDAMOND.running()
 
 
 def density_filter(work):
@@ -209,7 +189,7 @@ def density_filter(work):
         damo(f'tune --sample 20ms --aggr 400ms {work.target} --damos_action stat '
              '--damos_access_rate 5% max '
              f'--damos_filter reject none hugepage_density {low} {high}')
-        (KDAMONDS / '0/state').write_text('update_schemes_tried_bytes')
+        KDAMOND.state('update_schemes_tried_bytes')
         return int(read(CONTEXT / 'schemes/0/tried_regions/total_bytes'))
 
     with work:
@@ -223,18 +203,18 @@ def density_filter(work):
 
 def refused_start(work):
     out = damo(f'start --perf_event cycles {work.target}', ok=False).stdout
-    reason = read(PERF / '0/error')
-    assert reason and reason in out and state() == 'off', out
+    reason = KDAMOND.error()
+    assert reason and reason in out and not KDAMOND.running(), out
 
 
 def plain_start_inherits_nothing(work):
     (PERF / 'budget_bp').write_text('7')
     assert read(PERF / 'nr_perf_events') == '1'
     damo(f'start {work.target}')
-    assert state() == 'on'
+    assert KDAMOND.running()
     assert settings() == {'nr_perf_events': '0', 'check_page_tables': 'N',
                           'budget_bp': '0', 'interrupt_ns': '2000'}
-    (KDAMONDS / '0/state').write_text('off')
+    KDAMOND.state('off')
 
 
 def record_and_heatmap(work):
@@ -246,7 +226,7 @@ def record_and_heatmap(work):
             wait_for('samples', lambda: counted('nr_credited', 3000))
 
     # This personality has samples without an address.
-    personality('pebs')
+    hook('personality', 'pebs')
     try:
         # The signal becomes its status, unless it lands inside one of stock
         # damo's bare except clauses, which swallow the handler's exit.
@@ -254,12 +234,12 @@ def record_and_heatmap(work):
                       f'-s 20ms -a 400ms --do_record access -o sampled {work.target}',
                       ok=None, stop_after=some_are_recorded)
     finally:
-        personality('default')
+        hook('personality', 'default')
     assert 'signal 15 received' in result.stdout, result
     assert result.returncode in (0, 15), result
     assert 'auto chose Intel PEBS' in result.stderr, result
     assert re.search('warning: .* no usable address', result.stderr), result
-    assert state() == 'off'
+    assert not KDAMOND.running()
     assert 'perf_events' in Path('sampled.kdamonds').read_text()
     start, end = work.map
     with file_on_path():
@@ -277,7 +257,7 @@ def stock_damo_records(work):
     stock(f'record --snapshot 1s 1 --perf_path {PERF_TOOL} --exclude_child_tasks '
           '--do_record access -o plain ongoing')
     assert settings() == before
-    (KDAMONDS / '0/state').write_text('off')
+    KDAMOND.state('off')
     with file_on_path():
         out = damo('report access --input plain --raw_number --json').stdout
     snapshots = [s for record in json.loads(out) for s in record['snapshots']]
@@ -290,8 +270,8 @@ def kernel_without_perf_events(work):
                hide_perf_events).stdout
     assert 'CONFIG_DAMON_PERF' in out, out
     damo(f'start {work.target}', prepare=hide_perf_events)
-    assert state() == 'on'
-    (KDAMONDS / '0/state').write_text('off')
+    assert KDAMOND.running()
+    KDAMOND.state('off')
 
 
 def stock_kernel(work):
@@ -314,11 +294,11 @@ def perf_check_passes(work):
 
 
 def perf_check_fails(work):
-    subprocess.run(['memsim-ctl', 'silent', '1'], check=True)
+    hook('silent', 1)
     try:
         out = damo('perf_check --size 64M --seconds 3', ok=False).stdout
     finally:
-        subprocess.run(['memsim-ctl', 'reset'], check=True)
+        hook('reset')
     assert re.search('(?s)verdict: FAIL.*no sample arrived', out), out
 
 
@@ -336,6 +316,7 @@ def main():
     os.chdir(tempfile.mkdtemp())
     trim_path()
     sys.path.insert(0, os.environ['DAMON_PERF_CACHE'] + '/damo/src')
+    del sys.modules['_damon_perf']  # damo has a module of that name too
     work = Workload()
     failed = False
     print(f'KTAP version 1\n1..{len(cases)}')

@@ -89,9 +89,12 @@ class Kdamond:
     def __init__(self, index):
         self.dir = f'{KDAMONDS}/{index}'
         self.ctx = f'{self.dir}/contexts/0'
+
+    def reset(self):
         write(f'{self.dir}/contexts/nr_contexts', 1)
         self.set('monitoring_attrs/nr_regions/max', 100)
         defer(errno_of, self.state, 'off')
+        return self
 
     def set(self, path, value):
         write(f'{self.ctx}/{path}', value)
@@ -274,7 +277,7 @@ class Kdamond:
 
 def kdamonds(count):
     write(f'{KDAMONDS}/nr_kdamonds', count)
-    return [Kdamond(index) for index in range(count)]
+    return [Kdamond(index).reset() for index in range(count)]
 
 
 def kdamond():
