@@ -143,6 +143,17 @@ class Kdamond:
                             ('age/max', 2**32 - 1)):
             self.set(f'schemes/0/access_pattern/{name}', value)
 
+    def hold(self, how, held):
+        """Stage a 'pause', or 'watermarks' that idle it, or their end."""
+        if how == 'pause':
+            self.set('pause', int(held))
+            return
+        self.set_scheme('stat')
+        # Free memory is always above a high watermark of 0.
+        self.set('schemes/0/watermarks/metric',
+                 'free_mem_rate' if held else 'none')
+        self.set('schemes/0/watermarks/interval_us', 20000)
+
     def stage(self, events, target=None, ops='fvaddr', **kwargs):
         self.set_targets(ops, [target.pid] if target else [], **kwargs)
         self.set_events(*events)
@@ -237,6 +248,21 @@ class Kdamond:
     def check_cold(self, start=AREA, length=SIZE):
         for regions in self.aggregations(6):
             check(not regions.heat(start, length), f'false heat: {regions}')
+
+    def check_undisturbed(self, health, nr_cpus):
+        """It samples, and had no fault since the health trace was emptied."""
+        self.wait_more()
+        task = f'-{self.pid()} '
+        check_eq([line for line in health.lines() if task in line], [],
+                 'damon_perf_health')
+        check_eq((self.error(), self.stats()['nr_cpus']), ('', nr_cpus),
+                 'error and nr_cpus')
+
+    def keep_refusing(self, errno):
+        """Commit in vain, while kdamond checks its counters many times."""
+        end = time.monotonic() + 3
+        while time.monotonic() < end:
+            check_eq(errno_of(self.state, 'commit'), errno, 'commit')
 
     def check_file(self, name, default, good=(), bad=()):
         """good maps what is typed to what is read.  bad changes nothing."""

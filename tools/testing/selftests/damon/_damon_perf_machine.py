@@ -32,6 +32,8 @@ from _damon_perf_test import (
 MIB = 1 << 20
 PAGE = os.sysconf('SC_PAGE_SIZE')
 PERF_TYPE_RAW = 4
+IBS_L3_MISS_ONLY = 1 << 16
+IBS_COUNT_OPS = 1 << 19
 PMUS = '/sys/bus/event_source/devices'
 CPU_DIR = '/sys/devices/system/cpu'
 MAX_RATE = '/proc/sys/kernel/perf_event_max_sample_rate'

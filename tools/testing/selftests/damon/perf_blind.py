@@ -7,8 +7,8 @@ import os
 
 from _damon_perf import Trace, kdamond
 from _damon_perf_machine import (
-    AREA, MAJOR_FAULTS, MIB, OTHER, PAGE, Target, busy_target, hook,
-    online_cpus, personality, run, sampler, switch_on)
+    AREA, IBS_L3_MISS_ONLY, MAJOR_FAULTS, MIB, OTHER, PAGE, Target,
+    busy_target, hook, online_cpus, personality, run, sampler, switch_on)
 from _damon_perf_test import (
     Skip, case, cases, check, check_eq, defer, main, note, read, wait_for)
 
@@ -163,7 +163,7 @@ def long_period_is_no_fault():
 @cases('ibs', 'pebs')
 def quiet_cache_miss_event_is_no_fault(name):
     event = sampler(pmus=personality(name),
-                    config=dict(ibs=1 << 16, pebs=0x20d1)[name])
+                    config=dict(ibs=IBS_L3_MISS_ONLY, pebs=0x20d1)[name])
     k = kdamond().start([event], busy_target())
     check_healthy(k)
     check_eq(k.stats()['nr_samples'], 0, 'samples of a quiet event')

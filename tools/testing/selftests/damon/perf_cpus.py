@@ -3,10 +3,10 @@
 
 """An event can be limited to a set of CPUs."""
 
-from _damon_perf import check_refusal, kdamond, kdamonds
+from _damon_perf import Trace, check_refusal, kdamond, kdamonds
 from _damon_perf_machine import (
-    AREA, FAULTS, HOOK, OTHER, busy_target, online_cpus, pluggable_cpu,
-    sampler, sampler_stat, set_online)
+    AREA, FAULTS, HOOK, IBS_COUNT_OPS, IBS_L3_MISS_ONLY, OTHER, busy_target,
+    online_cpus, personality, pluggable_cpu, sampler, sampler_stat, set_online)
 from _damon_perf_test import case, check, check_eq, main, wait_for
 
 
@@ -63,6 +63,39 @@ def shared_event_leaves_the_cpus_of_a_paused_context():
         wait_for(f'{counters} counters', lambda: sampler_stat('events'),
                  lambda nr: nr == counters)
     here.wait_more()
+
+
+@case
+def refused_replacement_keeps_the_cpus_of_a_shared_event():
+    first, last = online_cpus(2)[0], online_cpus()[-1]
+    event = sampler(pmus=personality('ibs'), cpus=first)
+    target = busy_target(cpu=first)
+    here, there = kdamonds(2)
+    there.start([dict(event, cpus=last)], target)
+    here.start([event], target).wait_more()
+    health = Trace.of('damon_perf_health')
+    here.set_events(dict(event, config=IBS_COUNT_OPS),
+                    dict(event, config=IBS_L3_MISS_ONLY))
+    here.keep_refusing('EBUSY')
+    here.check_undisturbed(health, 1)
+
+
+@case
+def leaving_a_cpu_does_not_take_its_counter():
+    """IBS has one, which another kdamond got during our pause."""
+    first, last = online_cpus(2)[0], online_cpus()[-1]
+    event, target = sampler(pmus=personality('ibs')), busy_target(cpu=last)
+    mover, owner = kdamonds(2)
+    mover.start([event], target).hold('pause', True)
+    mover.state('commit')
+    mover.wait_cpus(0)
+    owner.start([dict(event, config=IBS_COUNT_OPS, cpus=last)], target)
+    owner.wait_more()
+    health = Trace.of('damon_perf_health')
+    mover.hold('pause', False)
+    mover.commit(dict(event, cpus=first))
+    mover.wait_cpus(1)
+    owner.check_undisturbed(health, 1)
 
 
 @case

@@ -9,23 +9,12 @@ from _damon_perf_machine import (
 from _damon_perf_test import cases, check, check_eq, main
 
 
-def hold(k, how, held):
-    if how == 'pause':
-        k.set('pause', int(held))
-    else:
-        k.set_scheme('stat')
-        # Free memory is always above a high watermark of 0.
-        k.set('schemes/0/watermarks/metric',
-              'free_mem_rate' if held else 'none')
-        k.set('schemes/0/watermarks/interval_us', 20000)
-
-
 @cases('pause', 'watermarks')
 def counters_stop(how):
     target = busy_target()
     k = kdamond().start([sampler()], target)
     k.wait_hot()
-    hold(k, how, True)
+    k.hold(how, True)
     k.state('commit')
     k.wait_cpus(0)
     before = k.stats()
@@ -33,7 +22,7 @@ def counters_stop(how):
     for _ in range(30):
         check_eq(k.stats(), before, 'stats while held')
     check_eq(k.error(), '', 'error')
-    hold(k, how, False)
+    k.hold(how, False)
     k.state('commit')
     # The aggregation that was cut short may still show the old heat.
     for regions in k.aggregations(4)[1:]:
@@ -47,12 +36,12 @@ def nothing_from_before_is_credited(how):
     target = busy_target('fault')
     k = kdamond().start([FAULTS], target)
     k.wait_more()
-    hold(k, how, True)
+    k.hold(how, True)
     k.state('commit')
     k.wait_cpus(0)
     credited = k.stats()['nr_credited']
     target.do('touch', *OTHER)
-    hold(k, how, False)
+    k.hold(how, False)
     k.state('commit')
     k.wait_cpus(len(online_cpus()))
     k.aggregations(2)
@@ -62,13 +51,13 @@ def nothing_from_before_is_credited(how):
 @cases('pause', 'watermarks')
 def starts_held(how):
     k = kdamond().stage([sampler()], busy_target())
-    hold(k, how, True)
+    k.hold(how, True)
     k.state('on')
     k.wait_cpus(0)
     before = k.stats()
     for _ in range(10):
         check_eq(k.stats(), before, 'stats while held')
-    hold(k, how, False)
+    k.hold(how, False)
     k.state('commit')
     k.wait_hot()
 

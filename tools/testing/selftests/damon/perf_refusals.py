@@ -92,18 +92,38 @@ def refused(name):
     check_refusal([event()], errnos, words)
 
 
+def lower_rate_limit(limit):
+    if read('/proc/sys/kernel/perf_cpu_time_max_percent') in ('0', '100'):
+        raise Skip('the limit is fixed')
+    override(MAX_RATE, limit)
+
+
 @case
 def lowered_limit_refuses_only_new_rates():
     """perf lowers it unasked, and damo commits for every snapshot."""
     event = dict(FAULTS, freq=1, sample_freq=2000)
     k = kdamond().start([event], busy_target('fault'))
-    if read('/proc/sys/kernel/perf_cpu_time_max_percent') in ('0', '100'):
-        raise Skip('the limit is fixed')
-    override(MAX_RATE, 1000)
+    lower_rate_limit(1000)
     k.state('commit')
     k.wait_more()
     k.set_event(sample_freq=3000)
     k.check_refused('commit', 'EINVAL', ['perf_event_max_sample_rate'])
+
+
+@case
+def refused_commit_keeps_the_running_rate():
+    """The limit shows which rate the kernel takes for the running one."""
+    event = dict(FAULTS, freq=1, sample_freq=4000)
+    k = kdamond().start([event], busy_target('fault'))
+    before = k.wait_more()['nr_credited']
+    lower_rate_limit(500)
+    k.set_events(dict(event, sample_freq=400),
+                 dict(FAULTS, type=unused_type()))
+    k.check_refused('commit', 'ENOENT', index=1)
+    k.commit(event)
+    check(k.stats()['nr_credited'] >= before, 'counts restarted')
+    check_eq(k.stat('rate'), 4000, 'rate')
+    k.wait_more()
 
 
 @case

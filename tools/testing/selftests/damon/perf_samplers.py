@@ -3,14 +3,14 @@
 
 """The quirks of real samplers, and kdamonds that share a counter."""
 
-from _damon_perf import kdamond, kdamonds
+from _damon_perf import Trace, kdamond, kdamonds
 from _damon_perf_machine import (
-    AREA, HOT, OTHER, PAGE, Target, busy_target, check_no_counters,
-    online_cpus, personality, sampler, sampler_stat, switch_on)
+    AREA, HOT, IBS_COUNT_OPS, IBS_L3_MISS_ONLY, OTHER, PAGE, Target,
+    busy_target, check_no_counters, online_cpus, personality, sampler,
+    sampler_stat, switch_on)
 from _damon_perf_test import case, cases, check, check_eq, main, wait_for
 
 PERSONALITIES = ('ibs', 'pebs', 'power')
-IBS_COUNT_OPS = 1 << 19
 
 
 def event_of(name, **files):
@@ -115,6 +115,57 @@ def ibs_has_no_counter_for_a_second_event():
     k.check_refused('commit', 'EBUSY', ['counter'], index=1)
     k.wait_more()
     k.wait_cpus(len(online_cpus()))
+
+
+@case
+def ibs_refused_replacement_disturbs_nothing():
+    """The running event's counter would do for one of the two."""
+    event = event_of('ibs')
+    k = kdamond().start([event], busy_target())
+    k.wait_more()
+    health = Trace.of('damon_perf_health')
+    k.set_events(dict(event, config=IBS_COUNT_OPS),
+                 dict(event, config=IBS_L3_MISS_ONLY))
+    k.keep_refusing('EBUSY')
+    k.check_undisturbed(health, len(online_cpus()))
+
+
+def ibs_changes_hands(how):
+    """Return a held kdamond, one that has its counter now, and a twin."""
+    event, target = event_of('ibs'), busy_target()
+    held, owner, twin = kdamonds(3)
+    held.start([event], target).wait_more()
+    held.hold(how, True)
+    held.state('commit')
+    held.wait_cpus(0)
+    owner.start([dict(event, config=IBS_COUNT_OPS)], target).wait_more()
+    return held, owner, twin.stage([event], target)
+
+
+@cases('pause', 'watermarks')
+def ibs_newcomer_is_refused(how):
+    _, owner, twin = ibs_changes_hands(how)
+    health = Trace.of('damon_perf_health')
+    twin.check_refused('on', 'EBUSY', ['counter'])
+    owner.check_undisturbed(health, len(online_cpus()))
+
+
+@cases('pause', 'watermarks')
+def ibs_resumed_kdamond_is_the_blind_one(how):
+    held, owner, twin = ibs_changes_hands(how)
+    health = Trace.of('damon_perf_health')
+    held.hold(how, False)
+    held.state('commit')
+    held.aggregations(15)  # It retries meanwhile.
+    owner.check_undisturbed(health, len(online_cpus()))
+    check_eq(held.stats()['nr_cpus'], 0, 'nr_cpus of the resumed kdamond')
+    check('counter' in held.error(), f'error is {held.error()!r}')
+    twin.check_refused('on', 'EBUSY', ['counter'])
+
+    owner.state('off')
+    held.wait_cpus(len(online_cpus()))
+    held.wait_more()
+    check_eq(held.error(), '', 'error after the recovery')
 
 
 @case
