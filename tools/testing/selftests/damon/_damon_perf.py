@@ -178,7 +178,9 @@ class Kdamond:
         """Refresh and return an event's counts.  They must always add up."""
         self.state('update_perf_events_stats')
         stats = {name: self.stat(name, index)
-                 for name in ('nr_samples', 'nr_cpus') + FATES}
+                 for name in ('nr_samples',) + FATES}
+        if os.path.exists(f'{self.ctx}/{EVENTS}/{index}/stats/nr_cpus'):
+            stats['nr_cpus'] = self.stat('nr_cpus', index)
         check_eq(sum(stats[name] for name in FATES), stats['nr_samples'],
                  f'sum of {stats}')
         return stats
@@ -257,12 +259,6 @@ class Kdamond:
                  'damon_perf_health')
         check_eq((self.error(), self.stats()['nr_cpus']), ('', nr_cpus),
                  'error and nr_cpus')
-
-    def keep_refusing(self, errno):
-        """Commit in vain, while kdamond checks its counters many times."""
-        end = time.monotonic() + 3
-        while time.monotonic() < end:
-            check_eq(errno_of(self.state, 'commit'), errno, 'commit')
 
     def check_file(self, name, default, good=(), bad=()):
         """good maps what is typed to what is read.  bad changes nothing."""

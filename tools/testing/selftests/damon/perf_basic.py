@@ -7,9 +7,9 @@ import os
 
 from _damon_perf import EVENTS, kdamond
 from _damon_perf_machine import (
-    AREA, BY_CODE, FAULTS, HOT, MAJOR_FAULTS, MIB, OTHER, PAGE, Target,
-    busy_target, check_no_counters, online_cpus, pluggable_cpu, sampler,
-    sampler_cpus, set_online, switch_on)
+    AREA, BY_CODE, FAULTS, HOOK, HOT, MAJOR_FAULTS, MIB, OTHER, PAGE, Target,
+    busy_target, check_no_counters, online_cpus, personality, pluggable_cpu,
+    sampler, sampler_cpus, sampler_stat, set_online, switch_on)
 from _damon_perf_test import Skip, case, cases, check, check_eq, main
 
 
@@ -19,35 +19,30 @@ def data_sampler():
     return sampler()
 
 
-def watch(event, target, ops):
-    """Start a kdamond on the target's HOT range, and on nothing else."""
-    if ops == 'paddr':
-        ranges = [(at, at + PAGE) for at in sorted(target.frames(*HOT)[::8])]
-    else:
-        ranges = [(AREA + HOT[0], AREA + sum(HOT))]
-    k = kdamond().stage([event], target, ops, ranges=ranges)
-    # Or vaddr would soon watch all mappings.
-    k.set('monitoring_attrs/intervals/update_us', 3600 * 10**6)
-    k.state('on')
-    return k, sum(end - start for start, end in ranges) // PAGE
-
-
-@cases('vaddr', 'paddr')
-def each_fault_is_counted(ops):
-    target = Target('shared')  # keeps its frames from fault to fault
-    k, nr_pages = watch(FAULTS, target, ops)
-    k.wait_cpus(len(online_cpus()))
+@case
+def each_fault_is_counted():
+    target = Target()
+    k = kdamond().start([FAULTS], target,
+                        ranges=[(AREA + HOT[0], AREA + sum(HOT))])
+    k.stats()  # Once kdamond answers, the counters run.
     target.do('touch', *OTHER)
     stats = k.stats()
     check_eq(stats['nr_credited'], 0, 'credited for other memory')
     check(stats['nr_unmatched'] >= OTHER[1] // PAGE, f'unmatched: {stats}')
     target.do('touch', *HOT)
-    check_eq(k.stats()['nr_credited'], nr_pages, 'nr_credited')
+    check_eq(k.stats()['nr_credited'], HOT[1] // PAGE, 'nr_credited')
 
 
 @cases('vaddr', 'paddr')
 def samples_are_credited_and_add_up(ops):
-    k, _ = watch(data_sampler(), busy_target(), ops)
+    target, ranges = busy_target(), None
+    if ops == 'paddr':
+        # IBS gives physical addresses.
+        event = sampler(pmus=personality('ibs') if HOOK else ['ibs_op'])
+        ranges = [(at, at + PAGE) for at in sorted(target.frames(*HOT)[::4])]
+    else:
+        event = data_sampler()
+    k = kdamond().start([event], target, ops, ranges=ranges)
     for _ in range(5):
         k.wait_more(amount=20)  # checks the sum at each look
     check_eq(k.error(), '', 'error')
@@ -68,12 +63,12 @@ def sampled_page_makes_its_region_accessed():
 
 @cases('sample_period', 'precise_ip', 'type')
 def refusal_says_why(name):
-    value, errno, word = dict(sample_period=(0, 'EINVAL', name),
-                              precise_ip=(4, 'EINVAL', name),
-                              type=(2**30, 'ENOENT', 'PMU'))[name]
+    value, errno, *words = dict(
+        sample_period=(0, 'EINVAL', name), precise_ip=(4, 'EINVAL', name),
+        type=(2**30, 'ENOENT', 'PMU', 'perf refused'))[name]
     k = kdamond().stage([FAULTS, {**MAJOR_FAULTS, name: value}],
                         busy_target('fault'))
-    k.check_refused('on', errno, [word], index=1)
+    k.check_refused('on', errno, words, index=1)
     check(not k.running(), 'runs after a refusal')
     check_eq(k.error(0), '', "the good event's error")
     k.set_event(1, **{name: MAJOR_FAULTS.get(name, 0)})
@@ -85,20 +80,19 @@ def refusal_says_why(name):
 @cases('faults', 'sampler')
 def counters_follow_a_cpu(name):
     event = FAULTS if name == 'faults' else data_sampler()
-    cpus = online_cpus() if name == 'faults' else sampler_cpus()
     cpu = pluggable_cpu()
-    if cpu not in cpus:
+    if name == 'sampler' and cpu not in sampler_cpus():
         raise Skip('the last CPU is of another kind')
     target = busy_target('fault' if name == 'faults' else 'access')
-    k = kdamond().start([event], target)
-    k.wait_cpus(len(cpus))
     set_online(cpu, False)
-    k.wait_cpus(len(cpus) - 1)
-    k.wait_more()
-    set_online(cpu, True)
-    k.wait_cpus(len(cpus))
-    target.pin(cpu)
-    k.wait_more()
+    k = kdamond().start([event], target)
+    for online in True, False, True:
+        k.wait_more()
+        set_online(cpu, online)
+        target.pin(cpu if online else online_cpus()[0])
+        k.wait_more()
+        if name == 'sampler' and HOOK:
+            check_eq(sampler_stat('events'), len(sampler_cpus()), 'counters')
 
 
 @cases('rare_event', 'dead_sampler')

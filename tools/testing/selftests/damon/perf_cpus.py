@@ -3,11 +3,13 @@
 
 """An event can be limited to a set of CPUs."""
 
+import time
+
 from _damon_perf import Trace, check_refusal, kdamond, kdamonds
 from _damon_perf_machine import (
     AREA, FAULTS, HOOK, IBS_COUNT_OPS, IBS_L3_MISS_ONLY, OTHER, busy_target,
     online_cpus, personality, pluggable_cpu, sampler, sampler_stat, set_online)
-from _damon_perf_test import case, check, check_eq, main, wait_for
+from _damon_perf_test import case, check, check_eq, errno_of, main, wait_for
 
 
 @case
@@ -67,6 +69,7 @@ def shared_event_leaves_the_cpus_of_a_paused_context():
 
 @case
 def refused_replacement_keeps_the_cpus_of_a_shared_event():
+    """On IBS, the running event's counter would do for one of the two."""
     first, last = online_cpus(2)[0], online_cpus()[-1]
     event = sampler(pmus=personality('ibs'), cpus=first)
     target = busy_target(cpu=first)
@@ -76,7 +79,10 @@ def refused_replacement_keeps_the_cpus_of_a_shared_event():
     health = Trace.of('damon_perf_health')
     here.set_events(dict(event, config=IBS_COUNT_OPS),
                     dict(event, config=IBS_L3_MISS_ONLY))
-    here.keep_refusing('EBUSY')
+    # Long enough for many of kdamond's checks to fall inside a commit.
+    end = time.monotonic() + 3
+    while time.monotonic() < end:
+        check_eq(errno_of(here.state, 'commit'), 'EBUSY', 'commit')
     here.check_undisturbed(health, 1)
 
 

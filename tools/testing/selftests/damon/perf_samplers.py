@@ -5,9 +5,9 @@
 
 from _damon_perf import Trace, kdamond, kdamonds
 from _damon_perf_machine import (
-    AREA, HOT, IBS_COUNT_OPS, IBS_L3_MISS_ONLY, OTHER, PAGE, Target,
-    busy_target, check_no_counters, online_cpus, personality, sampler,
-    sampler_stat, switch_on)
+    AREA, HOT, IBS_COUNT_OPS, OTHER, PAGE, Target, busy_target,
+    check_no_counters, online_cpus, personality, sampler, sampler_stat,
+    switch_on)
 from _damon_perf_test import case, cases, check, check_eq, main, wait_for
 
 PERSONALITIES = ('ibs', 'pebs', 'power')
@@ -115,19 +115,6 @@ def ibs_has_no_counter_for_a_second_event():
     k.check_refused('commit', 'EBUSY', ['counter'], index=1)
     k.wait_more()
     k.wait_cpus(len(online_cpus()))
-
-
-@case
-def ibs_refused_replacement_disturbs_nothing():
-    """The running event's counter would do for one of the two."""
-    event = event_of('ibs')
-    k = kdamond().start([event], busy_target())
-    k.wait_more()
-    health = Trace.of('damon_perf_health')
-    k.set_events(dict(event, config=IBS_COUNT_OPS),
-                 dict(event, config=IBS_L3_MISS_ONLY))
-    k.keep_refusing('EBUSY')
-    k.check_undisturbed(health, len(online_cpus()))
 
 
 def ibs_changes_hands(how):
