@@ -10,7 +10,8 @@ from _damon_perf_machine import (
     AREA, BY_CODE, FAULTS, HOOK, HOT, MAJOR_FAULTS, MIB, OTHER, PAGE, Target,
     busy_target, check_no_counters, online_cpus, personality, pluggable_cpu,
     sampler, sampler_cpus, sampler_stat, set_online, switch_on)
-from _damon_perf_test import Skip, case, cases, check, check_eq, main
+from _damon_perf_test import (
+    Skip, case, cases, check, check_eq, main, wait_for)
 
 
 def data_sampler():
@@ -57,8 +58,10 @@ def sampled_page_makes_its_region_accessed():
     k.set('monitoring_attrs/nr_regions/min', 3)
     k.set('monitoring_attrs/nr_regions/max', 3)
     k.state('on')
-    k.wait_regions('the page hot, and the last one cold', lambda r:
-                   r.heat(AREA + HOT[0], PAGE) >= 5 and not r[-1][2])
+    wait_for('the page hot and the end cold, five times in a row',
+             lambda: k.aggregations(5),
+             lambda seen: all(r.heat(AREA + HOT[0], PAGE) and not r[-1][2]
+                              for r in seen))
 
 
 @cases('sample_period', 'precise_ip', 'type')
