@@ -64,16 +64,15 @@ struct damon_spaces *damon_spaces_new(struct damon_ctx *ctx)
 {
 	unsigned int nr = list_count_nodes(&ctx->adaptive_targets);
 	struct damon_spaces *spaces = kzalloc_flex(*spaces, space, nr);
-	struct damon_space *space;
 	struct damon_target *t;
+	unsigned int i = 0;
 
 	if (!spaces)
 		return NULL;
 	spaces->nr = nr;
-	space = spaces->space;
 	damon_for_each_target(t, ctx)
-		*space++ = (struct damon_space){ damon_target_mm(ctx, t, true), t };
-	sort(spaces->space, nr, sizeof(*space), damon_space_cmp, NULL);
+		spaces->space[i++] = (struct damon_space){ damon_target_mm(ctx, t, true), t };
+	sort(spaces->space, nr, sizeof(*spaces->space), damon_space_cmp, NULL);
 	return spaces;
 }
 

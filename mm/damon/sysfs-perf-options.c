@@ -11,26 +11,41 @@ static struct damon_perf_event_attr *damon_sysfs_staged(struct kobject *kobj)
 	return &container_of(kobj, struct damon_sysfs_perf_event, kobj)->attr;
 }
 
-#define DAMON_SYSFS_CHOICE(name, words)								\
-static ssize_t name##_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)	\
-{												\
-	guard(mutex)(&damon_sysfs_perf_lock);							\
-	return sysfs_emit(buf, "%s\n", (words)[damon_sysfs_staged(kobj)->name]);		\
-}												\
-												\
-static ssize_t name##_store(struct kobject *kobj, struct kobj_attribute *attr,			\
-			    const char *buf, size_t count)					\
-{												\
-	int choice = sysfs_match_string(words, buf);						\
-												\
-	guard(mutex)(&damon_sysfs_perf_lock);							\
-	if (choice >= 0)									\
-		damon_sysfs_staged(kobj)->name = choice;					\
-	return choice < 0 ? choice : (ssize_t)count;						\
+static ssize_t access_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
+{
+	guard(mutex)(&damon_sysfs_perf_lock);
+	return sysfs_emit(buf, "%s\n", damon_sysfs_accesses[damon_sysfs_staged(kobj)->access]);
 }
 
-DAMON_SYSFS_CHOICE(access, damon_sysfs_accesses)
-DAMON_SYSFS_CHOICE(address, damon_sysfs_addresses)
+static ssize_t access_store(struct kobject *kobj, struct kobj_attribute *attr,
+			    const char *buf, size_t count)
+{
+	int choice = sysfs_match_string(damon_sysfs_accesses, buf);
+
+	if (choice < 0)
+		return choice;
+	guard(mutex)(&damon_sysfs_perf_lock);
+	damon_sysfs_staged(kobj)->access = choice;
+	return count;
+}
+
+static ssize_t address_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
+{
+	guard(mutex)(&damon_sysfs_perf_lock);
+	return sysfs_emit(buf, "%s\n", damon_sysfs_addresses[damon_sysfs_staged(kobj)->address]);
+}
+
+static ssize_t address_store(struct kobject *kobj, struct kobj_attribute *attr,
+			     const char *buf, size_t count)
+{
+	int choice = sysfs_match_string(damon_sysfs_addresses, buf);
+
+	if (choice < 0)
+		return choice;
+	guard(mutex)(&damon_sysfs_perf_lock);
+	damon_sysfs_staged(kobj)->address = choice;
+	return count;
+}
 
 static ssize_t cpus_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
