@@ -29,16 +29,11 @@ static struct damon_report_ring *new_ring(struct kunit *test, unsigned long firs
 /* Every field follows from @id, so that a torn report shows. */
 static struct damon_access_report report_of(u64 id)
 {
-	return (struct damon_access_report) {
-		.addr = id,
-		.mm = (void *)~(unsigned long)id,
-		.tid = id * 3,
-		.tgid = id * 5,
-		.period = id * 7,
-		.cpu = id * 11,
-		.size_shift = id * 13,
-		.kind = id * 17,
-	};
+	struct damon_access_report report;
+
+	memset(&report, id * 7, sizeof(report));
+	report.addr = id;
+	return report;
 }
 
 static void produce(struct damon_report_ring *ring, u64 id)
@@ -64,10 +59,7 @@ static u64 consume(struct kunit *test, struct damon_report_ring *ring)
 	damon_report_ring_consume(ring, ring->tail + 1);
 
 	want = report_of(got.addr);
-	KUNIT_ASSERT_TRUE_MSG(test, got.mm == want.mm && got.tid == want.tid &&
-			      got.tgid == want.tgid && got.period == want.period &&
-			      got.cpu == want.cpu && got.size_shift == want.size_shift &&
-			      got.kind == want.kind, "report %llu is torn", got.addr);
+	KUNIT_ASSERT_MEMEQ_MSG(test, &got, &want, sizeof(got), "report %llu is torn", got.addr);
 	return got.addr;
 }
 

@@ -114,6 +114,19 @@ def off_and_on_while_blind():
 
 
 @case
+def pmu_leaves_before_the_first_resume():
+    k = kdamond().stage([sampler()], busy_target())
+    k.hold('watermarks', True)
+    k.state('on')
+    switch_on('unplug')
+    k.hold('watermarks', False)
+    k.state('commit')
+    wait_for('the cause', k.error, lambda error: 'PMU is gone' in error)
+    hook('unplug', 0)
+    wait_recovery(k)
+
+
+@case
 def new_fault_replaces_an_old_refusal():
     k = kdamond().start([sampler()], busy_target())
     k.set_event(sample_freq=0)

@@ -6,8 +6,8 @@
 from _damon_perf import Trace, kdamond, kdamonds
 from _damon_perf_machine import (
     AREA, HOT, IBS_COUNT_OPS, OTHER, PAGE, Target, busy_target,
-    check_no_counters, online_cpus, personality, sampler, sampler_stat,
-    switch_on)
+    check_no_counters, online_cpus, personality, pluggable_cpu, sampler,
+    sampler_stat, set_online, switch_on)
 from _damon_perf_test import case, cases, check, check_eq, main, wait_for
 
 PERSONALITIES = ('ibs', 'pebs', 'power')
@@ -153,6 +153,23 @@ def ibs_resumed_kdamond_is_the_blind_one(how):
     held.wait_cpus(len(online_cpus()))
     held.wait_more()
     check_eq(held.error(), '', 'error after the recovery')
+
+
+@case
+def ibs_counter_stays_with_its_owner_through_hotplug():
+    """The blind kdamond's event is the newer, so hotplug calls it first."""
+    cpu, nr_cpus = pluggable_cpu(), len(online_cpus())
+    owner, blind, _ = ibs_changes_hands('pause')
+    for k, held in (blind, True), (owner, False), (blind, False):
+        k.hold('pause', held)
+        k.state('commit')
+        if not held:
+            k.aggregations(2)
+    wait_for('an error', blind.error)
+    set_online(cpu, False)
+    set_online(cpu, True)
+    owner.wait_cpus(nr_cpus)
+    check_eq(blind.stats()['nr_cpus'], 0, 'nr_cpus of the blind kdamond')
 
 
 @case
