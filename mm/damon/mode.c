@@ -31,7 +31,8 @@ void damon_sampling_check(struct damon_ctx *ctx)
 static void damon_sampling_poll(struct damon_ctx *ctx)
 {
 	damon_sampling_drain(ctx, false);
-	if (time_after_eq(jiffies, ctx->sampling->next_check))
+	if (time_after_eq(jiffies, ctx->sampling->next_check) &&
+	    !(ctx->source->busy && ctx->source->busy()))
 		damon_sampling_check(ctx);
 }
 

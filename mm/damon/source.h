@@ -50,6 +50,8 @@ struct damon_source {
 	void (*stats)(struct damon_ctx *ctx, struct damon_perf_event *event);
 	/* Says what the samples are worth, ten times a second while the feeds run. */
 	enum damon_mode (*check)(struct damon_ctx *ctx);
+	/* Optional.  Would that have to wait?  Then it is put off, so that the drain goes on. */
+	bool (*busy)(void);
 	size_t state_size;	/* Of what it keeps for a context, in damon_source_state(). */
 };
 

@@ -230,6 +230,7 @@ static bool damon_perf_watch_event(struct damon_ctx *ctx, struct damon_perf_even
 		pf->next_retry = jiffies + DAMON_PERF_RETRY_JIFFIES;
 	strscpy(before, event->error);
 	event->error[0] = '\0';
+	pf->set->yields = false;
 
 	for_each_cpu(cpu, &pf->feed.attr.cpus) {
 		struct damon_perf_watch *w = damon_perf_watch(pf, cpu);
@@ -244,6 +245,7 @@ static bool damon_perf_watch_event(struct damon_ctx *ctx, struct damon_perf_even
 			nr_sound += status == DAMON_PERF_RUNNING;
 			continue;
 		}
+		pf->set->yields |= w->fault == -EBUSY;
 		if (!nr_faulty++)
 			damon_perf_describe(event, cpu, w->fault);
 		if (retry && w->fault != DAMON_PERF_NO_ADDRESS) {
@@ -278,6 +280,15 @@ enum damon_mode damon_perf_check(struct damon_ctx *ctx)
 			mode = DAMON_MODE_BLIND;
 	}
 	return mode;
+}
+
+/* A writer's trial, or a CPU on its way, can take longer than a ring lasts. */
+bool damon_perf_busy(void)
+{
+	if (mutex_is_locked(&damon_perf_lock) || !cpus_read_trylock())
+		return true;
+	cpus_read_unlock();
+	return false;
 }
 
 void damon_perf_stats(struct damon_ctx *ctx, struct damon_perf_event *event)

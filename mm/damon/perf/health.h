@@ -47,6 +47,7 @@ bool damon_perf_is_steady(const struct damon_perf_event_attr *attr, const char *
 /* Source operations */
 void damon_perf_stats(struct damon_ctx *ctx, struct damon_perf_event *event);
 enum damon_mode damon_perf_check(struct damon_ctx *ctx);
+bool damon_perf_busy(void);
 
 /* Under damon_perf_lock */
 int damon_perf_status(struct damon_perf_set *set, int cpu);

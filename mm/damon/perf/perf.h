@@ -40,6 +40,7 @@ struct damon_perf_set {
 	struct damon_perf_counter __percpu *counters;
 	char pmu_name[DAMON_PERF_PMU_NAME_LEN];	/* Another PMU may get its type number. */
 	bool deferred;			/* Constant.  Callbacks leave the counters to @work. */
+	bool yields;			/* A new CPU is left to @work too, so others go first. */
 	struct work_struct work;
 	struct hlist_node cpuhp_node;
 	struct list_head list;

@@ -92,11 +92,18 @@ static int damon_perf_try(struct damon_ctx *ctx, struct damon_perf_event *event,
 	if (IS_ERR(counter))
 		return PTR_ERR(counter);
 	*held = counter;
+	scoped_guard(cpus_read_lock)
+		per_cpu_ptr(set->counters, cpu)->worked = true;
 	perf_event_enable(counter);
 	return READ_ONCE(counter->state) == PERF_EVENT_STATE_ERROR ? -EBUSY : 0;
 }
 
-static int damon_perf_check_cpu(struct damon_ctx *ctx, const struct damon_ctx *running, int cpu)
+/*
+ * Leaves one disabled counter of each event in @kept.  x86 frees the PEBS buffers
+ * of all CPUs with its last counter, which must not happen once for each CPU.
+ */
+static int damon_perf_check_cpu(struct damon_ctx *ctx, const struct damon_ctx *running, int cpu,
+				struct perf_event **kept)
 {
 	struct perf_event *held[DAMON_MAX_PERF_EVENTS] = {};
 	struct damon_perf_event *event;
@@ -123,8 +130,12 @@ static int damon_perf_check_cpu(struct damon_ctx *ctx, const struct damon_ctx *r
 		}
 	}
 	while (nr--) {
-		if (held[nr])
+		if (held[nr] && kept[nr]) {
 			perf_event_release_kernel(held[nr]);
+		} else if (held[nr]) {
+			perf_event_disable(held[nr]);
+			kept[nr] = held[nr];
+		}
 	}
 	return err;
 }
@@ -132,6 +143,7 @@ static int damon_perf_check_cpu(struct damon_ctx *ctx, const struct damon_ctx *r
 /* Checks the plan of @ctx, which is to follow that of @running unless that is NULL. */
 int damon_perf_check_room(struct damon_ctx *ctx, const struct damon_ctx *running)
 {
+	struct perf_event *kept[DAMON_MAX_PERF_EVENTS] = {};
 	struct damon_perf_event *event;
 	bool any_new = false;
 	int cpu, err = 0;
@@ -142,7 +154,11 @@ int damon_perf_check_room(struct damon_ctx *ctx, const struct damon_ctx *running
 		any_new |= !damon_plan_find(running, event->feed);
 	for_each_online_cpu(cpu) {
 		if (any_new && !err)
-			err = damon_perf_check_cpu(ctx, running, cpu);
+			err = damon_perf_check_cpu(ctx, running, cpu, kept);
+	}
+	for (int i = 0; i < DAMON_MAX_PERF_EVENTS; i++) {
+		if (kept[i])
+			perf_event_release_kernel(kept[i]);
 	}
 	return err;
 }

@@ -119,7 +119,7 @@ void damon_perf_feed_run(struct damon_perf_feed *pf, u64 rate)
 	if (rate)
 		return;
 	list_del_rcu(&pf->node);
-	/* Counters that run on for others may be in our handler. */
+	/* Releasing a counter waits for its handler, but others' counters run on. */
 	if (!list_empty(&pf->set->feeds))
 		synchronize_rcu();
 }

@@ -97,6 +97,7 @@ static const struct damon_source damon_perf_source = {
 	.switch_to = damon_perf_switch,
 	.stats = damon_perf_stats,
 	.check = damon_perf_check,
+	.busy = damon_perf_busy,
 	.ring_size = sizeof(struct damon_perf_ring),
 	.state_size = sizeof(struct damon_perf_budget),
 };
