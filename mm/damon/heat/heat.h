@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Accounting of access samples: region boundaries, nr_accesses and age.
+ * Heat: how often each page is accessed, as estimated from samples.
  *
  * Only kdamond calls these, except that any task may make and free a
  * &struct damon_heat that no running context uses.
@@ -10,6 +10,23 @@
 #define _DAMON_HEAT_H
 
 #include <linux/damon.h>
+
+/* Rates are events a second, in this fixed point. */
+#define DAMON_HEAT_RATE_SHIFT	10
+
+/**
+ * struct damon_heat_range - Memory of even access density.
+ * @start:	Its first address, in the unit of the regions.
+ * @end:	The address after its last.
+ * @rate:	The events a second that all of it is expected to get.
+ * @nr_samples:	The samples behind that, which can be none.
+ */
+struct damon_heat_range {
+	unsigned long start;
+	unsigned long end;
+	u64 rate;
+	u64 nr_samples;
+};
 
 struct damon_heat *damon_heat_new(void);
 void damon_heat_free(struct damon_heat *heat);
@@ -25,5 +42,11 @@ void damon_heat_keep(struct damon_ctx *ctx);
 void damon_heat_regions_changed(struct damon_ctx *ctx);
 unsigned int damon_heat_density(struct damon_ctx *ctx, struct damon_target *t,
 				struct damon_region *r);
+u64 damon_heat_rate(struct damon_ctx *ctx, struct damon_target *t,
+		    struct damon_region *r);
+int damon_heat_walk(struct damon_ctx *ctx, struct damon_target *t,
+		    int (*fn)(const struct damon_heat_range *range, void *data),
+		    void *data);
+u64 damon_heat_bytes(struct damon_ctx *ctx);
 
 #endif	/* _DAMON_HEAT_H */

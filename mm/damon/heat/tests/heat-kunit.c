@@ -6,7 +6,7 @@
 #include <kunit/static_stub.h>
 #include <linux/sizes.h>
 
-#include "../heat-window.h"
+#include "../internal.h"
 #include "heat-sim.h"
 
 /* 1 MiB with 12 events a page and sampling interval, which is level 10.6. */
@@ -307,7 +307,7 @@ static void heat_test_new_ranges_keep_history(struct kunit *test)
 	/* A stack: tiny, far away, and hot. */
 	for (i = 0; i < 50; i++)
 		heat_add(sim, load.target, ranges[1].end - 1, 10000);
-	heat_run(sim, NULL, 1);
+	heat_run(sim, &load, 1);
 	KUNIT_EXPECT_GE(test, heat_of_spot(sim, &load), HEAT_LEVEL - 1);
 	KUNIT_EXPECT_GT(test, heat_at(sim, load.target, ranges[1].end - 1), HEAT_LEVEL);
 	KUNIT_EXPECT_EQ(test, heat_at(sim, load.target, ranges[1].end - 2), 0);
@@ -389,8 +389,7 @@ static void heat_test_sampler_goes_blind(struct kunit *test)
 	KUNIT_EXPECT_GE(test, heat_score(sim, &load), 900);
 }
 
-static void *heat_no_memory(void *array, unsigned int *size, unsigned int nr_used,
-			    unsigned int nr_needed, size_t elem_size)
+static void *heat_no_memory(struct damon_heat_target *ht, size_t bytes, bool detail)
 {
 	return NULL;
 }
@@ -402,7 +401,7 @@ static void heat_test_no_memory_is_not_cold(struct kunit *test)
 	struct damon_region *r;
 
 	heat_run(sim, &load, SECONDS(1));
-	kunit_activate_static_stub(test, damon_fit_array, heat_no_memory);
+	kunit_activate_static_stub(test, heat_alloc, heat_no_memory);
 	heat_run(sim, &load, SECONDS(1));
 	damon_heat_forget(sim->ctx);
 	KUNIT_EXPECT_EQ(test, damon_heat_add(sim->ctx, load.target,
@@ -414,7 +413,7 @@ static void heat_test_no_memory_is_not_cold(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, r->age, 0);
 	}
 
-	kunit_deactivate_static_stub(test, damon_fit_array);
+	kunit_deactivate_static_stub(test, heat_alloc);
 	heat_place(sim, &load);
 	heat_run(sim, &load, SECONDS(5));
 	KUNIT_EXPECT_EQ(test, heat_of_spot(sim, &load), HEAT_LEVEL);

@@ -1,0 +1,355 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The parts of the heat.  tree.c explains the method.  kdamond owns all of it.
+ *
+ * Addresses are in pages, of &damon_ctx->min_region_sz.  Time is in ticks: a
+ * tick is whole aggregation intervals, and about 100 ms unless one is longer.
+ */
+
+#ifndef _DAMON_HEAT_INTERNAL_H
+#define _DAMON_HEAT_INTERNAL_H
+
+#include <linux/int_log.h>
+#include <linux/math64.h>
+
+#include "heat.h"
+
+/* Fixed points: a target's whole share, a sample or a bit, and a logarithm. */
+#define HEAT_SHARE_SHIFT	48
+#define HEAT_ALL		BIT_ULL(HEAT_SHARE_SHIFT)
+#define HEAT_ONE		256
+#define HEAT_LOG_ONE		(1 << 16)
+
+/* The most ticks that are recent, and the ticks in which evidence is halved. */
+#define HEAT_WINDOW		32
+#define HEAT_HALF_LIFE		4096
+
+/* The limits of a block. */
+#define HEAT_MAX_ORDER		30
+#define HEAT_MAX_CELLS		1024
+#define HEAT_MAX_RUNS		256
+#define HEAT_MARK_ORDER		10
+
+/* Up to this many recent samples can be strays. */
+#define HEAT_STRAYS		2
+
+/* The samples at one offset of a block, and the tick of the last. */
+struct heat_cell {
+	u32 at;
+	u16 count;
+	u16 seen;
+};
+
+/**
+ * struct heat_run - A part of a block that is of even density.
+ * @end:	The offset after its last.
+ * @count:	Its samples.
+ * @limit:	The @count that would call the fit into question.
+ * @seen:	The ticks of its latest samples, newest first.
+ */
+struct heat_run {
+	u32 end;
+	u16 count;
+	u16 limit;
+	u16 seen[HEAT_STRAYS + 1];
+};
+
+/**
+ * struct heat_block - Where in a leaf its samples fell.
+ * @cells:	@nr_sorted in order and distinct, and then the rest as they came.
+ * @runs:	What the last fit made of them.
+ * @price:	The price of an edge in that fit.
+ * @tried:	The tick of the last try at a coarser @grain.
+ * @nr:		The number of @cells.
+ * @nr_sorted:	See @cells.
+ * @size:	The capacity of @cells.
+ * @nr_runs:	The number of @runs.
+ * @total:	The samples in @cells.
+ * @refit_at:	The @total at which another fit is due.
+ * @doubt:	What a sample adds to the doubt, outside @marks and inside.
+ * @grain:	An offset is 2^@grain pages.
+ * @order:	There are 2^@order offsets.
+ * @marks:	Those of its equal parts that were denser than the mean.
+ */
+struct heat_block {
+	struct heat_cell *cells;
+	struct heat_run *runs;
+	u64 price;
+	u32 tried;
+	u16 nr, nr_sorted, size, nr_runs;
+	u16 total, refit_at;
+	s16 doubt[2];
+	u8 grain, order;
+	DECLARE_BITMAP(marks, BIT(HEAT_MARK_ORDER));
+};
+
+/**
+ * struct heat_node - An aligned range of 2^@order pages.
+ * @halves:	Its two halves, or NULL for a leaf.
+ * @parent:	NULL for the root.
+ * @block:	The detail of a leaf, if it has any.
+ * @start:	Its first page.
+ * @pages:	The number of its pages that are monitored and mapped.
+ * @share:	Its share of the target's events.  See heat_tree_share().
+ * @weight:	The weight of the samples that are being added.
+ * @square:	The sum of the squares of their weights.
+ * @news:	What they add to @doubt.
+ * @doubt:	The evidence that its blocks are out of date.
+ * @unit:	The weight that counts as one sample here.
+ * @count:	Its samples, in units of its parent.
+ * @trial:	Those of @count that are being tested for a change.
+ * @trial_at:	The tick at which the trial of its halves began.
+ * @stirred_at:	The last tick at which they seemed to have changed abruptly.
+ * @aged_at:	The last tick at which its evidence was halved.
+ * @seen_at:	The tick of its last sample.
+ * @fell_at:	The tick at which it lost most of its share, or zero.
+ * @order:	See above.
+ * @window:	Its samples are recent for this many ticks, as of the last summary.
+ * @touched:	It has samples that are being added.
+ * @changing:	Its halves changed in the middle of the last batch.
+ */
+struct heat_node {
+	struct heat_node *halves, *parent;
+	struct heat_block *block;
+	u64 start, pages, share;
+	u64 weight, square;
+	s64 news;
+	s32 doubt;
+	u32 unit, count, trial;
+	u32 trial_at, stirred_at, aged_at, seen_at, fell_at;
+	u8 order, window;
+	bool touched, changing;
+};
+
+/**
+ * struct heat_span - A part of the summary that regions follow.
+ * @start:	Its first page.
+ * @end:	The page after its last.
+ * @share:	Its share of the target's events.
+ * @worth:	That of the edge at @start, or U64_MAX if the edge must stay.
+ * @basis:	The samples of the target that @share is as sure as.
+ * @log:	log2 of @share for each page.
+ * @density:	Its huge page density, or U16_MAX if that is yet to be measured.
+ * @recent:	Its recent samples, of which each run tells up to HEAT_STRAYS + 1.
+ */
+struct heat_span {
+	u64 start, end, share, worth;
+	u32 basis;
+	s32 log;
+	u32 recent;
+	u16 density;
+};
+
+/* A set of pages, as sorted ranges.  @before is the pages in the earlier ones. */
+struct heat_ranges {
+	struct heat_range {
+		u64 start, end, before;
+	} *range;
+	unsigned int nr, size;
+};
+
+/**
+ * struct heat_clock - The time of a target, and its events in that time.
+ * @ticks:	The events, microseconds and samples of each tick, the open one first.
+ * @now:	The open tick.  It starts far from zero, which means never.
+ * @nr:		The number of closed ticks that are recent.
+ * @steady:	How many of those had today's rate.
+ * @stirred_at:	The last tick at which the rate seemed to have changed abruptly.
+ * @changed_at:	The last at which it did.
+ * @rate:	Events a second.
+ * @mean_rate:	The same for all the recent ticks.
+ */
+struct heat_clock {
+	struct heat_tick {
+		u64 events, us, nr;
+	} ticks[HEAT_WINDOW + 1];
+	u32 now, nr, steady, stirred_at, changed_at;
+	u64 rate, mean_rate;
+};
+
+/* A sample that waits in a batch.  Adding it turns its period into a weight. */
+struct heat_sample {
+	struct heat_node *leaf;
+	unsigned long page;
+	u32 weight;
+};
+
+/**
+ * struct damon_heat_target - The heat of one target.
+ * @heat:	That of its context.
+ * @target:	The target.
+ * @list:	The entry in &damon_heat->targets.
+ * @root:	The tree.
+ * @clock:	The time, and the rate that the tree shares out.
+ * @monitored:	The pages of the regions.
+ * @live:	Those of them that are mapped.
+ * @batch:	The samples that are not in the tree yet.
+ * @nr_batch:	Their number.
+ * @batch_size:	The capacity of @batch.
+ * @period:	Their usual period.
+ * @spans:	The summary.
+ * @nr_spans:	The number of @spans.
+ * @spans_size:	Their capacity.
+ * @summed_at:	The tick at which they were made.
+ * @max_pages:	The size that they kept to.
+ * @price:	The worth that an edge needs while regions are scarce.
+ * @credit:	The work that the samples have paid for, in spans.
+ * @bytes:	The memory that all this takes.
+ * @resident:	The bytes of @live that are in memory, at most.
+ * @map_wait_us: The time until the mappings may be read again.
+ * @hand:	The page from which detail goes next, at the cap.
+ * @shift:	log2 of the size of a page, in the unit of the regions.
+ * @synced:	@monitored is up to date.
+ * @remap:	@live may not be.
+ * @stale:	A block is due for a fit.
+ * @changed:	The tree has changed abruptly since @summed_at.
+ * @pruned:	Nodes were freed while this batch was added.
+ * @tight:	Regions are so few that spans must keep to a grid of @max_pages.
+ */
+struct damon_heat_target {
+	struct damon_heat *heat;
+	struct damon_target *target;
+	struct list_head list;
+	struct heat_node root;
+	struct heat_clock clock;
+	struct heat_ranges monitored, live;
+	struct heat_sample *batch;
+	unsigned int nr_batch, batch_size;
+	u32 period;
+	struct heat_span *spans;
+	unsigned int nr_spans, spans_size;
+	u32 summed_at;
+	u64 max_pages, price;
+	s64 credit;
+	u64 bytes, resident;
+	s64 map_wait_us;
+	u64 hand;
+	u8 shift;
+	bool synced, remap, stale, changed, pruned, tight;
+};
+
+/**
+ * struct damon_heat - The heat of one context.
+ * @targets:	The list of &struct damon_heat_target.
+ * @nr_targets:	Its length.
+ * @bytes:	The memory that they take.
+ * @max_bytes:	The cap on that.
+ * @last:	The time of the last aggregation, or zero.
+ * @rnd:	For thinning.
+ * @lost:	A sample was lost for want of memory in this aggregation.
+ * @partial:	The samples of this aggregation miss some accesses.
+ * @cells:	Scratch space.
+ * @runs:	Likewise.
+ */
+struct damon_heat {
+	struct list_head targets;
+	unsigned int nr_targets;
+	u64 bytes, max_bytes;
+	ktime_t last;
+	struct rnd_state rnd;
+	bool lost, partial;
+	struct heat_cell cells[HEAT_MAX_CELLS];
+	struct heat_run runs[HEAT_MAX_RUNS];
+};
+
+#define heat_for_each_target(ht, heat) list_for_each_entry(ht, &(heat)->targets, list)
+
+/* log2(@x) * HEAT_LOG_ONE.  Zero is taken for one. */
+static inline int heat_log(u64 x)
+{
+	int shift = fls(upper_32_bits(x));
+
+	return (intlog2((x >> shift) ?: 1) >> 8) + shift * HEAT_LOG_ONE;
+}
+
+/* The bytes in a page.  Only physical addresses have a unit. */
+static inline unsigned long heat_page_size(const struct damon_ctx *ctx)
+{
+	return ctx->min_region_sz * (damon_target_has_pid(ctx) ? 1 : ctx->addr_unit);
+}
+
+static inline u64 heat_end(const struct heat_node *n)
+{
+	return n->start + BIT_ULL(n->order);
+}
+
+static inline struct heat_node *heat_half(const struct heat_node *n, u64 page)
+{
+	return n->halves + (page >> (n->order - 1) & 1);
+}
+
+/* The first page of the offset @at in the block of @n. */
+static inline u64 heat_page(const struct heat_node *n, u32 at)
+{
+	return n->start + ((u64)at << n->block->grain);
+}
+
+/* The ticks for which a change must last, unless it is abrupt and comes alone. */
+static inline u32 heat_lasting(const struct heat_clock *clock)
+{
+	return max(clock->nr / 4, 2);
+}
+
+/* alloc.c */
+void *heat_alloc(struct damon_heat_target *ht, size_t bytes, bool detail);
+void heat_free(struct damon_heat_target *ht, void *p, size_t bytes);
+void *heat_grow(struct damon_heat_target *ht, void *array, unsigned int *size, size_t elem);
+
+/* block.c */
+bool heat_block_add(struct damon_heat_target *ht, struct heat_node *n, u64 page, bool counts);
+void heat_block_sort(struct damon_heat_target *ht, struct heat_block *b);
+unsigned int heat_block_find(const struct heat_block *b, u32 at);
+bool heat_block_split(struct damon_heat_target *ht, struct heat_node *n);
+void heat_block_thin(struct damon_heat_target *ht, struct heat_block *b);
+void heat_block_coarsen(struct damon_heat_target *ht, struct heat_block *b, unsigned int by);
+void heat_block_forget(struct damon_heat_target *ht, struct heat_block *b, u32 before);
+void heat_block_free(struct damon_heat_target *ht, struct heat_node *n);
+
+/* cap.c */
+void heat_keep_to_cap(struct damon_heat *heat);
+
+/* clock.c */
+bool heat_clock_due(struct heat_clock *clock);
+void heat_clock_advance(struct heat_clock *clock);
+
+/* density.c */
+unsigned int heat_span_density(struct damon_heat_target *ht, struct heat_span *s, u64 huge_pages);
+
+/* grain.c */
+unsigned int heat_even_orders(const struct heat_block *b);
+int heat_walk(struct damon_heat_target *ht,
+	      int (*fn)(const struct damon_heat_range *range, void *data), void *data);
+
+/* ranges.c */
+const struct heat_range *heat_range_from(const struct heat_ranges *set, u64 page);
+u64 heat_pages_in(const struct heat_ranges *set, u64 start, u64 end);
+int heat_sync(struct damon_ctx *ctx, struct damon_heat_target *ht);
+void heat_ranges_free(struct damon_heat_target *ht, struct heat_ranges *set);
+
+static inline bool heat_has(const struct heat_ranges *set, u64 page)
+{
+	const struct heat_range *range = heat_range_from(set, page);
+
+	return range && range->start <= page;
+}
+
+/* regions.c */
+void heat_set_regions(struct damon_ctx *ctx, bool checked);
+
+/* runs.c */
+void heat_fit(struct damon_heat_target *ht, struct heat_node *n);
+
+/* spans.c */
+void heat_summarize(struct damon_heat *heat, unsigned long sz_limit, unsigned int limit);
+struct heat_span *heat_span_from(struct damon_heat_target *ht, u64 page);
+
+/* tree.c */
+u64 heat_evidence(u64 a, u64 extent_a, u64 b, u64 extent_b);
+struct heat_node *heat_leaf(struct heat_node *n, u64 page);
+struct heat_node *heat_next(struct heat_node *n, bool descend);
+void heat_tree_share(struct heat_node *n);
+bool heat_tree_branch(struct damon_heat_target *ht, struct heat_node *n, bool detail);
+void heat_tree_prune(struct damon_heat_target *ht, struct heat_node *n);
+void heat_tree_add(struct damon_heat_target *ht, bool last);
+
+#endif	/* _DAMON_HEAT_INTERNAL_H */

@@ -1,0 +1,350 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The summary: the tree's leaves and runs, joined into as few spans as there may
+ * be regions.  An edge's worth is its evidence for each sample of the target, in
+ * units of 1 / (HEAT_ALL * HEAT_ONE), and the edges of least worth go first.
+ */
+
+#include <linux/sched.h>
+
+#include "internal.h"
+
+/* The evidence that any edge needs. */
+#define HEAT_KEEP_BITS		8
+
+/* A leaf with this many samples and this share gets nodes, which notice change sooner. */
+#define HEAT_BUSY_SAMPLES	64
+#define HEAT_BUSY_SHARE		(HEAT_ALL / 64)
+
+/* Ticks for which memory that has cooled keeps its detail, in case it warms again. */
+#define HEAT_GRACE		512
+
+/* The work, in spans, that a tick pays for, and the most that is saved up or owed. */
+#define HEAT_TICK_CREDIT	64
+#define HEAT_MAX_CREDIT		32768
+
+/* The span that holds @page, or else the next or the last.  There must be one. */
+struct heat_span *heat_span_from(struct damon_heat_target *ht, u64 page)
+{
+	struct heat_span *s = ht->spans;
+
+	for (unsigned int nr = ht->nr_spans; nr > 1; nr -= nr / 2) {
+		if (s[nr / 2 - 1].end <= page)
+			s += nr / 2;
+	}
+	return s;
+}
+
+/* Did chance leave @cold without a recent sample, if it is like @warm? */
+static bool heat_stays_cold(const struct heat_span *cold, const struct heat_span *warm)
+{
+	u64 pages = warm->end - warm->start;
+
+	return !cold->recent && warm->recent > HEAT_STRAYS &&
+	       (s64)warm->recent * (heat_log(pages + cold->end - cold->start) - heat_log(pages)) >
+	       2 * HEAT_KEEP_BITS * HEAT_LOG_ONE;
+}
+
+static void heat_weigh_edge(const struct heat_span *l, struct heat_span *r, u64 max_pages)
+{
+	s64 sum;
+	int mean;
+
+	if (r->worth == U64_MAX || l->end != r->start || r->end - l->start > max_pages) {
+		r->worth = U64_MAX;
+		return;
+	}
+	r->worth = heat_stays_cold(l, r) || heat_stays_cold(r, l);
+	if (abs(l->log - r->log) < HEAT_LOG_ONE / 5)
+		return;
+	mean = heat_log(l->share + r->share) - heat_log(r->end - l->start);
+	sum = (s64)(l->share >> 8) * (l->log - mean) + (s64)(r->share >> 8) * (r->log - mean);
+	if (sum > 0 && mul_u64_u64_shr(sum, min(l->basis, r->basis), HEAT_SHARE_SHIFT) >=
+		       HEAT_KEEP_BITS * HEAT_ONE)
+		r->worth = sum;
+}
+
+static void heat_join(struct heat_span *l, const struct heat_span *r)
+{
+	l->basis = l->share > r->share ? l->basis : r->basis;
+	l->end = r->end;
+	l->share += r->share;
+	l->recent += r->recent;
+	l->log = heat_log(l->share) - heat_log(l->end - l->start);
+	l->density = U16_MAX;
+}
+
+/* Drops edges worth @price or less, down to @limit spans.  Of two in a row, the weaker goes. */
+static void heat_merge(struct damon_heat_target *ht, u64 price, unsigned int limit)
+{
+	struct heat_span *top = ht->spans, *end = top + ht->nr_spans;
+
+	if (!ht->nr_spans)
+		return;
+	for (struct heat_span *next = top + 1; next <= end; next++) {
+		while (top > ht->spans && top->worth <= price && ht->nr_spans > limit &&
+		       (next == end || top->worth <= next->worth)) {
+			top--;
+			heat_join(top, top + 1);
+			ht->nr_spans--;
+			if (top > ht->spans)
+				heat_weigh_edge(top - 1, top, ht->max_pages);
+			if (next < end)
+				heat_weigh_edge(top, next, ht->max_pages);
+		}
+		if (next < end && ++top != next)
+			*top = *next;
+	}
+	cond_resched();
+}
+
+/* Raises the price of an edge until there are @limit spans, or no edge can go. */
+static void heat_trim(struct damon_heat_target *ht, unsigned int limit)
+{
+	heat_merge(ht, 0, 1);
+	while (ht->nr_spans > limit) {
+		u64 least = U64_MAX;
+
+		for (unsigned int i = 1; i < ht->nr_spans; i++)
+			least = min(least, ht->spans[i].worth);
+		if (least == U64_MAX)
+			return;
+		ht->price = max(ht->price, least);
+		ht->price += min(ht->price / 4, S64_MAX - ht->price);
+		heat_merge(ht, ht->price, limit);
+	}
+}
+
+/**
+ * struct heat_sum - A summary in the making.
+ * @ht:		Its target.
+ * @range:	The monitored range that it has got to.
+ * @at:		The page that it has got to.
+ * @line:	The next edge that keeps new spans within their size, and their range.
+ * @limit:	The spans that it may end with.
+ * @err:	It is incomplete.
+ */
+struct heat_sum {
+	struct damon_heat_target *ht;
+	const struct heat_range *range;
+	u64 at, line;
+	unsigned int limit;
+	int err;
+};
+
+/* Appends spans like @like up to @end, which have its share between them. */
+static void heat_push(struct heat_sum *sum, u64 end, struct heat_span like)
+{
+	struct damon_heat_target *ht = sum->ht;
+
+	while (sum->at < end && !sum->err) {
+		struct heat_span *s = ht->spans;
+		bool on_line = sum->at == sum->line;
+
+		if (sum->at == sum->range->end)
+			sum->at = (++sum->range)->start;
+		if (sum->at >= end) {
+			sum->line = sum->at;
+			return;
+		}
+		if (ht->nr_spans == ht->spans_size) {
+			if (ht->nr_spans / 3 * 2 > sum->limit)
+				heat_trim(ht, sum->limit);
+			if (ht->nr_spans >= ht->spans_size / 4 * 3)
+				s = heat_grow(ht, s, &ht->spans_size, sizeof(*s));
+		}
+		if (!s) {
+			sum->err = -ENOMEM;
+			return;
+		}
+		if (on_line)
+			sum->line = sum->at + min(ht->max_pages, sum->range->end - sum->at);
+		ht->spans = s;
+		s += ht->nr_spans++;
+		*s = like;
+		s->start = sum->at;
+		s->end = min(end, sum->line);
+		if (s->end < end)
+			s->share = mul_u64_u64_div_u64(like.share, s->end - s->start, end - s->start);
+		like.share -= s->share;
+		s->log = heat_log(s->share) - heat_log(s->end - s->start);
+		s->density = U16_MAX;
+		s->worth = s == ht->spans || (on_line && ht->tight) ? U64_MAX : 0;
+		heat_weigh_edge(s - 1, s, ht->max_pages);
+		sum->at = s->end;
+		ht->credit--;
+	}
+}
+
+/* Memory that is monitored but not mapped is sure to have no heat. */
+static void heat_push_hole(struct heat_sum *sum, u64 end)
+{
+	if (sum->at < end)
+		heat_push(sum, end, (struct heat_span){ .basis = U32_MAX });
+}
+
+static void heat_push_node(struct heat_sum *sum, struct heat_node *n, struct heat_span like)
+{
+	const struct heat_ranges *live = &sum->ht->live;
+	const struct heat_range *r = heat_range_from(live, n->start);
+
+	for (; r < live->range + live->nr && r->start < heat_end(n); r++) {
+		u64 start = max(r->start, n->start), end = min(r->end, heat_end(n));
+
+		like.share = mul_u64_u64_div_u64(n->share, end - start, n->pages);
+		heat_push_hole(sum, start);
+		heat_push(sum, end, like);
+	}
+}
+
+/* A sample is recent if it is less than @window ticks old. */
+static void heat_push_runs(struct heat_sum *sum, struct heat_node *n, struct heat_span like,
+			   u32 window)
+{
+	struct heat_block *b = n->block;
+	u64 each = div_u64(n->share, b->total + 1);
+	u16 last = sum->ht->clock.now - 1;
+	u32 start = 0;
+
+	heat_push_hole(sum, n->start);
+	for (struct heat_run *run = b->runs; run < b->runs + b->nr_runs; start = run++->end) {
+		like.share = each * run->count + mul_u64_u32_shr(each, run->end - start, b->order);
+		like.recent = 0;
+		for (int i = 0; i <= HEAT_STRAYS; i++)
+			like.recent += (s16)(last - run->seen[i]) < (int)window;
+		heat_push(sum, heat_page(n, run->end), like);
+	}
+}
+
+/* Samples from before a fall are not recent.  With a period of 1 they are facts, and stay. */
+static u32 heat_window_of(struct damon_heat_target *ht, const struct heat_node *n)
+{
+	return n->fell_at && ht->period > 1 ? ht->clock.now - n->fell_at : U32_MAX;
+}
+
+/* Forgets the fall of @n in time, and with it the detail unless @n is in use again. */
+static void heat_tidy(struct damon_heat_target *ht, struct heat_node *n)
+{
+	u32 now = ht->clock.now;
+
+	if (n->fell_at && now - n->fell_at > HEAT_GRACE) {
+		n->fell_at = 0;
+		if (n->count < HEAT_BUSY_SAMPLES * HEAT_ONE)
+			heat_tree_prune(ht, n);
+	} else if (now - n->seen_at > HEAT_HALF_LIFE && (n->halves || n->block)) {
+		heat_tree_prune(ht, n);
+	}
+}
+
+/* How many samples of the target would tell the share of @n as well as it is known? */
+static u32 heat_basis(const struct heat_node *n)
+{
+	const struct heat_node *parent = n->parent ?: n;
+	u64 count = parent->halves ? (parent->halves[0].count + parent->halves[1].count) : 0;
+	u64 basis = div64_u64(count << 32, (parent->share >> 8) + 1);
+
+	if (n->block)
+		basis = max(basis, div64_u64((u64)n->block->total << 40, (n->share >> 8) + 1));
+	return min(basis, U32_MAX);
+}
+
+static int heat_push_tree(struct damon_heat_target *ht, unsigned int limit)
+{
+	struct heat_sum sum = { .ht = ht, .range = ht->monitored.range, .limit = limit };
+	u32 last = ht->clock.now - 1;
+	struct heat_node *n = &ht->root;
+	bool descend;
+
+	sum.at = sum.range->start;
+	sum.line = sum.at;
+	for (n->share = HEAT_ALL; n; n = heat_next(n, descend)) {
+		struct heat_span like = {};
+		bool recent;
+
+		heat_tidy(ht, n);
+		n->window = min(n->parent ? n->parent->window : ht->clock.nr, heat_window_of(ht, n));
+		recent = n->seen_at && (s32)(last - n->seen_at) < (int)n->window;
+		if (recent && n->block && n->block->total >= HEAT_BUSY_SAMPLES &&
+		    n->share > HEAT_BUSY_SHARE)
+			heat_block_split(ht, n);
+		descend = recent && n->halves;
+		if (descend) {
+			heat_tree_share(n);
+			continue;
+		}
+		if (!n->pages)
+			continue;
+		if (recent && n->block)
+			heat_fit(ht, n);
+		like.basis = ht->clock.mean_rate ? heat_basis(n) : 0;
+		like.recent = recent ? HEAT_STRAYS + 1 : 0;
+		if (recent && n->block && n->block->runs)
+			heat_push_runs(&sum, n, like, n->window);
+		else
+			heat_push_node(&sum, n, like);
+		cond_resched();
+	}
+	heat_push_hole(&sum, ht->monitored.range[ht->monitored.nr - 1].end);
+	return sum.err;
+}
+
+/* A summary costs more than a tick's samples pay for, so it is made when it can tell news. */
+static bool heat_sum_due(struct damon_heat_target *ht)
+{
+	u32 age = ht->clock.now - ht->summed_at;
+
+	if (!ht->nr_spans || age >= ht->clock.nr)
+		return !ht->nr_spans || age;
+	if (ht->changed)
+		return ht->credit > -HEAT_MAX_CREDIT;
+	return age && ht->credit > 0 && (ht->stale || age >= heat_lasting(&ht->clock) / 2);
+}
+
+static void heat_sum_up(struct damon_heat_target *ht, unsigned int limit)
+{
+	ht->credit += (u64)HEAT_TICK_CREDIT * (ht->clock.now - ht->summed_at);
+	ht->summed_at = ht->clock.now;
+	ht->price -= ht->price / (ht->nr_spans < limit / 2 ? 1 : 3);
+	ht->nr_spans = 0;
+	if (ht->monitored.nr && heat_push_tree(ht, limit))
+		ht->nr_spans = 0;
+	heat_trim(ht, limit);
+	ht->credit = clamp(ht->credit, -2 * HEAT_MAX_CREDIT, HEAT_MAX_CREDIT);
+	ht->stale = false;
+	ht->changed = false;
+}
+
+/* A target always gets an equal share of @limit spans, and may borrow what others leave. */
+void heat_summarize(struct damon_heat *heat, unsigned long sz_limit, unsigned int limit)
+{
+	unsigned int fair = limit / (heat->nr_targets ?: 1);
+	struct damon_heat_target *ht;
+	u64 nr = 0, worst = 0;
+
+	/* Joining by worth can leave every span at just over half of the size limit. */
+	heat_for_each_target(ht, heat) {
+		nr += ht->nr_spans;
+		worst += ht->monitored.nr + div64_u64(2 * heat_pages_in(&ht->monitored, 0, U64_MAX),
+						      (sz_limit >> ht->shift) ?: 1);
+	}
+	heat_for_each_target(ht, heat) {
+		u64 max_pages = (sz_limit >> ht->shift) ?: 1;
+
+		nr -= ht->nr_spans;
+		if (ht->max_pages != max_pages || ht->tight != (worst > limit) || !ht->synced)
+			ht->nr_spans = 0;
+		ht->max_pages = max_pages;
+		ht->tight = worst > limit;
+		if (ht->synced && heat_sum_due(ht))
+			heat_sum_up(ht, max(fair, limit - min(nr, limit)));
+		nr += ht->nr_spans;
+	}
+	/* In the end, even those within their share must give way. */
+	for (int last = 0; last < 2 && nr > limit; last++) {
+		heat_for_each_target(ht, heat) {
+			nr -= ht->nr_spans;
+			heat_trim(ht, max(last ? 0 : fair, limit - min(nr, limit)));
+			nr += ht->nr_spans;
+		}
+	}
+}

@@ -1,0 +1,336 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The ranking of scattered memory, against the truth and against one counter
+ * for each chunk.  Addresses are in pages, so that 1 TiB fits 32 bits.
+ */
+
+#include <linux/prandom.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "../internal.h"
+#include "heat-sim.h"
+
+/* All of a heap's accesses. */
+#define WHOLE	BIT_ULL(32)
+
+enum heap_shape {
+	QUARTER,	/* 92.5% of the accesses go to a quarter of the chunks. */
+	POWER,		/* The best part x of the chunks gets the eighth root of x. */
+};
+
+/**
+ * struct heap - A mapping whose chunks are in random order of heat.
+ * @pages:	Its size.
+ * @chunk:	That of a chunk.
+ * @shape:	How the chunks differ.
+ * @start:	Its first page.
+ * @nr:		The number of chunks.
+ * @below:	The accesses of all chunks below each.
+ * @counts:	The samples of each.
+ */
+struct heap {
+	unsigned long pages, chunk;
+	enum heap_shape shape;
+	unsigned long start, nr;
+	u64 *below;
+	u32 *counts;
+};
+
+struct heap_case {
+	const char *name;
+	struct heap heaps[2];
+	unsigned int seconds;
+	unsigned long offset;
+	u64 max_bytes;
+};
+
+/* Memory of one rank: what is claimed for it, and what it gets. */
+struct heap_piece {
+	u64 claim, truth;
+	unsigned long pages;
+};
+
+struct heap_sim {
+	struct heat_sim *sim;
+	struct damon_target *target;
+	struct heap heaps[2];
+	unsigned int nr_heaps;
+	unsigned long pages, walked;
+	/* Ranks are logarithms of the density, in steps of 1/32. */
+	struct heap_piece ranks[128 * 32];
+};
+
+KUNIT_DEFINE_ACTION_WRAPPER(heap_kvfree, kvfree, const void *);
+
+static void *heap_alloc(struct kunit *test, size_t nr, size_t size)
+{
+	void *p = kvcalloc(nr, size, GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, p);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, heap_kvfree, p), 0);
+	return p;
+}
+
+/* The accesses of the best @rank chunks. */
+static u64 heap_best(const struct heap *h, u64 rank)
+{
+	u64 x = div64_ul(rank << 32, h->nr);
+
+	if (h->shape == QUARTER)
+		return div_u64(x + 36 * min(x, WHOLE / 4), 10);
+	for (int i = 0; i < 3 && x < WHOLE; i++)
+		x = int_sqrt64(x << 32);
+	return x;
+}
+
+static void heap_shuffle(struct heap_sim *hs, struct heap *h)
+{
+	u64 best = 0;
+
+	for (unsigned long i = 1; i <= h->nr; i++) {
+		unsigned long other = 1 + heat_rand(hs->sim, i);
+
+		h->below[i] = h->below[other];
+		h->below[other] = heap_best(h, i) - best;
+		best += h->below[other];
+	}
+	for (unsigned long i = 1; i <= h->nr; i++)
+		h->below[i] += h->below[i - 1];
+	memset(h->counts, 0, h->nr * sizeof(*h->counts));
+}
+
+static struct heap_sim *heap_start(struct kunit *test, const struct heap_case *c)
+{
+	struct heap_sim *hs = heap_alloc(test, 1, sizeof(*hs));
+
+	hs->sim = heat_sim_new(test, 1, 1);
+	hs->sim->ctx->perf_attrs.heat_max_bytes = c->max_bytes;
+	for (; hs->nr_heaps < ARRAY_SIZE(c->heaps) && c->heaps[hs->nr_heaps].pages; hs->nr_heaps++) {
+		struct heap *h = &hs->heaps[hs->nr_heaps];
+
+		*h = c->heaps[hs->nr_heaps];
+		h->start = GiB(3) + c->offset + hs->pages;
+		h->nr = h->pages / h->chunk;
+		h->below = heap_alloc(test, h->nr + 1, sizeof(*h->below));
+		h->counts = heap_alloc(test, h->nr, sizeof(*h->counts));
+		heap_shuffle(hs, h);
+		hs->pages += h->pages;
+	}
+	hs->target = heat_target(hs->sim, hs->heaps[0].start, hs->pages);
+	return hs;
+}
+
+/* 5,000 samples a second, of which each heap gets an equal part. */
+static void heap_run(struct heap_sim *hs, unsigned int seconds)
+{
+	struct damon_ctx *ctx = hs->sim->ctx;
+
+	for (unsigned int i = 1; i <= seconds * 5000; i++) {
+		struct heap *h = &hs->heaps[heat_rand(hs->sim, hs->nr_heaps)];
+		u32 pick = prandom_u32_state(&hs->sim->rnd);
+		unsigned long at = 0;
+
+		for (unsigned long nr = h->nr; nr > 1; nr -= nr / 2)
+			at += h->below[at + nr / 2] <= pick ? nr / 2 : 0;
+		h->counts[at]++;
+		heat_add(hs->sim, hs->target, h->start + at * h->chunk + heat_rand(hs->sim, h->chunk),
+			 10000);
+		if (i % 500)
+			continue;
+		heat_aggregate(hs->sim, false);
+		KUNIT_ASSERT_LE(hs->sim->test, damon_heat_bytes(ctx),
+				ctx->perf_attrs.heat_max_bytes ?: max(hs->pages, SZ_8M));
+	}
+}
+
+static u64 heap_below(const struct heap_sim *hs, unsigned long page)
+{
+	u64 sum = 0;
+
+	for (const struct heap *h = hs->heaps; h < hs->heaps + hs->nr_heaps; h++) {
+		unsigned long in = clamp(page, h->start, h->start + h->pages) - h->start;
+		const u64 *below = &h->below[in / h->chunk];
+
+		sum += below[0];
+		if (in % h->chunk)
+			sum += div64_ul((below[1] - below[0]) * (in % h->chunk), h->chunk);
+	}
+	return div_u64(sum, hs->nr_heaps);
+}
+
+static void heap_rank(struct heap_sim *hs, unsigned long start, unsigned long end, u64 claim)
+{
+	int log = heat_log(claim) - heat_log(end - start) + 48 * HEAT_LOG_ONE;
+	struct heap_piece *p = &hs->ranks[claim ? log / (HEAT_LOG_ONE / 32) : 0];
+
+	p->claim += claim;
+	p->truth += heap_below(hs, end) - heap_below(hs, start);
+	p->pages += end - start;
+}
+
+/* The thousandths of the accesses in the best part 1 / @by of the memory, and the claim. */
+static int heap_score(struct heap_sim *hs, unsigned int by, int *claimed)
+{
+	u64 truth = 0, claim = 0, all = 0;
+	unsigned long left = hs->pages / by;
+
+	for (struct heap_piece *p = hs->ranks + ARRAY_SIZE(hs->ranks); p-- > hs->ranks;) {
+		unsigned long taken = min(left, p->pages);
+
+		truth += mul_u64_u64_div_u64(p->truth, taken, p->pages ?: 1);
+		claim += mul_u64_u64_div_u64(p->claim, taken, p->pages ?: 1);
+		all += p->claim;
+		left -= taken;
+	}
+	if (claimed)
+		*claimed = div64_u64(claim * 1000, all ?: 1);
+	return truth * 1000 >> 32;
+}
+
+static int heap_take(const struct damon_heat_range *range, void *data)
+{
+	struct heap_sim *hs = data;
+
+	if (range->start != hs->walked || range->end <= range->start)
+		return -EINVAL;
+	hs->walked = range->end;
+	heap_rank(hs, range->start, range->end, range->rate);
+	return 0;
+}
+
+static void heap_rank_by_heat(struct heap_sim *hs)
+{
+	memset(hs->ranks, 0, sizeof(hs->ranks));
+	hs->walked = hs->heaps[0].start;
+	KUNIT_ASSERT_EQ(hs->sim->test, damon_heat_walk(hs->sim->ctx, hs->target, heap_take, hs), 0);
+	KUNIT_ASSERT_EQ(hs->sim->test, hs->walked, hs->heaps[0].start + hs->pages);
+}
+
+/* The best quarter serves 0.95 of what it does for the counters, and about what is claimed. */
+static int heap_expect_ranking(struct heap_sim *hs)
+{
+	struct kunit *test = hs->sim->test;
+	int score, claimed, counters;
+
+	memset(hs->ranks, 0, sizeof(hs->ranks));
+	for (struct heap *h = hs->heaps; h < hs->heaps + hs->nr_heaps; h++) {
+		for (unsigned long i = 0; i < h->nr; i++)
+			heap_rank(hs, h->start + i * h->chunk, h->start + (i + 1) * h->chunk,
+				  h->counts[i]);
+	}
+	counters = heap_score(hs, 4, NULL);
+	heap_rank_by_heat(hs);
+	score = heap_score(hs, 4, &claimed);
+	kunit_info(test, "%d thousandths, claimed %d, counters %d, %llu KiB\n", score, claimed,
+		   counters, damon_heat_bytes(hs->sim->ctx) >> 10);
+	KUNIT_EXPECT_GE(test, 100 * score, 95 * counters);
+	KUNIT_EXPECT_LE(test, abs(claimed - score), 50);
+	return score;
+}
+
+static const struct heap_case heap_cases[] = {
+	{ "1 GiB, power law by 4 KiB", { { GiB(1), KiB(4), POWER } }, 20 },
+	{ "1 GiB, power law by 64 KiB", { { GiB(1), KiB(64), POWER } }, 20 },
+	{ "1 GiB, a quarter by 64 KiB", { { GiB(1), KiB(64), QUARTER } }, 20 },
+	{ "16 GiB, power law by 256 KiB", { { GiB(16), KiB(256), POWER } }, 20 },
+	{ "64 GiB, a quarter by 2 MiB", { { GiB(64), MiB(2), QUARTER } }, 20 },
+	{ "1 TiB, a quarter by 2 MiB", { { GiB(1024), MiB(2), QUARTER } }, 20 },
+	{ "1 TiB, power law by 32 MiB", { { GiB(1024), MiB(32), POWER } }, 20 },
+	{ "two grains", { { GiB(2), KiB(8), POWER }, { GiB(4), MiB(1), QUARTER } }, 20 },
+	{ "a cap of 1 MiB", { { GiB(16), MiB(2), QUARTER } }, 60, .max_bytes = SZ_1M },
+};
+
+KUNIT_ARRAY_PARAM_DESC(heap, heap_cases, name);
+
+static void heat_test_scattered(struct kunit *test)
+{
+	const struct heap_case *c = test->param_value;
+	struct heap_sim *hs = heap_start(test, c);
+
+	heap_run(hs, c->seconds);
+	heap_expect_ranking(hs);
+}
+
+/* Five minutes rank better than 20 s, yet count for nothing once the heat has moved. */
+static void heat_test_evidence_builds_and_goes(struct kunit *test)
+{
+	static const struct heap_case c = { .heaps = { { GiB(64), KiB(512), QUARTER } } };
+	struct heap_sim *hs = heap_start(test, &c);
+	int early;
+
+	heap_run(hs, 20);
+	early = heap_expect_ranking(hs);
+	heap_run(hs, 280);
+	KUNIT_EXPECT_GE(test, heap_expect_ranking(hs), early + 50);
+	heap_shuffle(hs, hs->heaps);
+	heap_run(hs, 5);
+	heap_expect_ranking(hs);
+}
+
+static void heat_test_pause_keeps_evidence(struct kunit *test)
+{
+	static const struct heap_case c = { .heaps = { { MiB(256), KiB(16), QUARTER } } };
+	struct heap_sim *hs = heap_start(test, &c);
+
+	heap_run(hs, 4);
+	heat_run(hs->sim, NULL, SECONDS(10));
+	heap_run(hs, 1);
+	heap_expect_ranking(hs);
+}
+
+static void heat_test_cap_is_lowered(struct kunit *test)
+{
+	static const struct heap_case c = { .heaps = { { GiB(1), KiB(256), QUARTER } } };
+	struct heap_sim *hs = heap_start(test, &c);
+
+	heap_run(hs, 8);
+	KUNIT_ASSERT_GT(test, damon_heat_bytes(hs->sim->ctx), SZ_512K);
+	hs->sim->ctx->perf_attrs.heat_max_bytes = SZ_512K;
+	heap_run(hs, 1);
+	heap_expect_ranking(hs);
+
+	/* Less than the regions need leaves no detail, and loses no sample. */
+	hs->sim->ctx->perf_attrs.heat_max_bytes = 1;
+	heat_aggregate(hs->sim, false);
+	for (unsigned int i = 0; i < 2000; i++)
+		KUNIT_ASSERT_TRUE(test, heat_add(hs->sim, hs->target, hs->heaps[0].start + i, 1));
+	heat_aggregate(hs->sim, false);
+	KUNIT_EXPECT_GE(test, heat_at(hs->sim, hs->target, hs->heaps[0].start), 1);
+	KUNIT_EXPECT_LT(test, damon_heat_bytes(hs->sim->ctx), SZ_256K);
+}
+
+static int heap_stop(const struct damon_heat_range *range, void *data)
+{
+	return ++*(int *)data == 3 ? -ENOSPC : 0;
+}
+
+static void heat_test_walk_stops(struct kunit *test)
+{
+	static const struct heap_case c = { .heaps = { { MiB(16), KiB(16), QUARTER } } };
+	struct heap_sim *hs = heap_start(test, &c);
+	int nr = 0;
+
+	/* No time has passed yet. */
+	heap_rank_by_heat(hs);
+	heap_run(hs, 1);
+	KUNIT_EXPECT_EQ(test, damon_heat_walk(hs->sim->ctx, hs->target, heap_stop, &nr), -ENOSPC);
+	KUNIT_EXPECT_EQ(test, nr, 3);
+}
+
+static struct kunit_case heat_rank_cases[] = {
+	KUNIT_CASE_PARAM_ATTR(heat_test_scattered, heap_gen_params,
+			      { .speed = KUNIT_SPEED_VERY_SLOW }),
+	KUNIT_CASE_ATTR(heat_test_evidence_builds_and_goes, { .speed = KUNIT_SPEED_VERY_SLOW }),
+	KUNIT_CASE(heat_test_pause_keeps_evidence),
+	KUNIT_CASE(heat_test_cap_is_lowered),
+	KUNIT_CASE(heat_test_walk_stops),
+	{}
+};
+
+static struct kunit_suite heat_rank_suite = {
+	.name = "damon-heat-rank",
+	.test_cases = heat_rank_cases,
+};
+
+kunit_test_suite(heat_rank_suite);

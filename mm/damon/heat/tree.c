@@ -1,0 +1,416 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The tree that shares a target's events out among its pages.
+ *
+ * The estimate
+ * ------------
+ * Halve the address space, and halve the halves.  The rate of a range is the
+ * target's rate (clock.c), times the part that falls its way at each halving:
+ *
+ *	rate = R * p(1) * p(2) * ... * p(depth)				(1)
+ *
+ * Each p is learnt from the samples of its own node alone.  So a task that
+ * pauses or speeds up changes R, or one p, and all else that is known stays.
+ * The upper levels are nodes.  Below a leaf, a block holds sorted counts
+ * (block.c), of which every lower halving can be read off.
+ *
+ * Say that k of a node's n samples fell in one half, which has the part u of its
+ * pages.  Before the samples, p has the mean u and some variance r u (1 - u):
+ * r is 0 where heat is even at this size, and 1 where one half gets it all.  For
+ * a beta distribution, the mean after them is
+ *
+ *	p = u + f d / n,    d = k - n u,    f = n r / (1 + (n - 1) r)	(2)
+ *
+ * and r shows in how far the splits stray:
+ *
+ *	z = d^2 / (n u (1 - u)),    E(z) = 1 + (n - 1) r		(3)
+ *
+ * Within blocks n is small, so r is the mean of (z - 1) / (n - 1) over the
+ * halvings of one size nearby (grain.c).  That finds the grain of each mapping.
+ * A node has samples enough to speak for itself, and (3) in (2) gives
+ *
+ *	f = 1 - 1 / z							(4)
+ *
+ * Samples have periods w.  They vary as much as would sum(w) / unit samples of
+ * one period, where unit = sum(w^2) / sum(w), and are counted so at each node.
+ *
+ * Change
+ * ------
+ * The evidence that counts a and b, of extents A and B, differ in density is
+ * log2 of how much likelier they are with two densities than with one:
+ *
+ *	G = a log(a / A) + b log(b / B) - (a + b) log((a + b) / (A + B))	(5)
+ *
+ * Chance gives G bits about once in 2^G tries.  Each node holds its latest
+ * samples on trial against the earlier ones, and drops those if G is high.
+ *
+ * Scattered heat can move with no node any the wiser.  So a block marks its
+ * denser parts, which are the part u of it and should get the part q of its
+ * samples (runs.c).  If half of the accesses have moved, they get q' = (q + u) / 2.
+ * A sample adds log(q' / q) to the doubt if it hits a mark, and otherwise
+ * log((1 - q') / (1 - q)).  Doubt is summed up the tree and never falls below
+ * zero, which is Page's test.  Where it grows high, the detail is dropped.
+ *
+ * The summary
+ * -----------
+ * Regions need few edges, at any address.  Blocks are cut into runs (runs.c),
+ * and these are joined into spans (spans.c), both by (5).
+ */
+
+#include <linux/prandom.h>
+
+#include "internal.h"
+
+/* The evidence for a change in a split, for the rest of one, and in blocks. */
+#define HEAT_CHANGE		(18 * HEAT_ONE)
+#define HEAT_CHANGE_GOES_ON	(3 * HEAT_ONE)
+#define HEAT_DOUBT		(24 * HEAT_ONE)
+
+/* A change is abrupt if it multiplies the odds by this. */
+#define HEAT_ABRUPT		3
+
+/* A split with this much on each side is sure enough, and would sooner be fresh. */
+#define HEAT_PLENTY		(1024 * HEAT_ONE)
+#define HEAT_MAX_COUNT		(1 << 28)
+
+/* The weight of a sample of the usual period. */
+#define HEAT_WEIGHT		4096
+
+/* Formula (5).  The counts and the result are in units of HEAT_ONE. */
+u64 heat_evidence(u64 a, u64 extent_a, u64 b, u64 extent_b)
+{
+	int mean = heat_log(a + b) - heat_log(extent_a + extent_b);
+	s64 sum = (s64)a * (heat_log(a) - heat_log(extent_a) - mean) +
+		  (s64)b * (heat_log(b) - heat_log(extent_b) - mean);
+
+	return sum > 0 ? (u64)sum / HEAT_LOG_ONE : 0;
+}
+
+struct heat_node *heat_leaf(struct heat_node *n, u64 page)
+{
+	for (u64 bit = BIT_ULL(n->order) / 2; n->halves; bit /= 2)
+		n = page & bit ? n->halves + 1 : n->halves;
+	return n;
+}
+
+/* Goes through the tree in address order, parents first. */
+struct heat_node *heat_next(struct heat_node *n, bool descend)
+{
+	if (descend && n->halves)
+		return n->halves;
+	for (; n->parent; n = n->parent) {
+		if (n == n->parent->halves)
+			return n + 1;
+	}
+	return NULL;
+}
+
+/* Gives the halves of @n their shares, by (2) and (4). */
+void heat_tree_share(struct heat_node *n)
+{
+	struct heat_node *less = n->halves, *more = less + 1;
+	u64 total = less->count + more->count, even, diff, var, count;
+
+	if (!less->pages || !more->pages) {
+		less->share = less->pages ? n->share : 0;
+		more->share = n->share - less->share;
+		return;
+	}
+	even = mul_u64_u64_div_u64(total, less->pages, n->pages);
+	if (less->count > even) {
+		swap(less, more);
+		even = total - even;
+	}
+	diff = even - less->count;
+	var = diff ? div64_u64(even * (total - even), total) * HEAT_ONE : 0;
+	if (diff * diff > var) {
+		count = less->count + (div64_u64(var, diff) ?: 1);
+		less->share = mul_u64_u64_div_u64(n->share, count, total);
+	} else {
+		less->share = mul_u64_u64_div_u64(n->share, less->pages, n->pages);
+	}
+	more->share = n->share - less->share;
+}
+
+/* Gives @n two halves with no samples.  Returns false if there is no room. */
+bool heat_tree_branch(struct damon_heat_target *ht, struct heat_node *n, bool detail)
+{
+	n->halves = heat_alloc(ht, 2 * sizeof(*n), detail);
+	if (!n->halves)
+		return false;
+	n->trial_at = ht->clock.now;
+	for (int i = 0; i < 2; i++) {
+		struct heat_node *half = &n->halves[i];
+
+		*half = (struct heat_node){
+			.parent = n, .order = n->order - 1, .unit = n->unit, .aged_at = n->aged_at,
+			.start = n->start + i * BIT_ULL(n->order - 1),
+		};
+		half->pages = heat_pages_in(&ht->live, half->start, heat_end(half));
+	}
+	return true;
+}
+
+/* Drops all that is known about the inside of @top. */
+void heat_tree_prune(struct damon_heat_target *ht, struct heat_node *top)
+{
+	struct heat_node *n = top;
+
+	while (top->halves) {
+		if (n->halves[0].halves || n->halves[1].halves) {
+			n = &n->halves[!n->halves[0].halves];
+			continue;
+		}
+		heat_block_free(ht, &n->halves[0]);
+		heat_block_free(ht, &n->halves[1]);
+		heat_free(ht, n->halves, 2 * sizeof(*n));
+		n->halves = NULL;
+		n = n->parent;
+	}
+	heat_block_free(ht, top);
+	top->doubt = 0;
+	top->aged_at = ht->clock.now;
+	ht->pruned = true;
+}
+
+/* The unit of @n once it has these samples too.  The old one has a vote of four. */
+static u32 heat_unit(const struct heat_node *n)
+{
+	u64 old = 4ULL * n->unit;
+
+	return div64_u64(old * n->unit + n->square, (old + n->weight) ?: 1) ?: 1;
+}
+
+static u32 heat_count(const struct heat_node *half)
+{
+	return min(div_u64(half->weight * HEAT_ONE, half->parent->unit), HEAT_MAX_COUNT / 4);
+}
+
+/* z of (3) times the variance of one sample: it compares trials at less cost than (5). */
+static u64 heat_stray(u64 left, u64 right, u32 part)
+{
+	s64 diff = left - ((left + right) * part >> 32);
+
+	return div64_u64(diff * diff, (left + right) ?: 1);
+}
+
+/* @up has gained on @down, and the samples from before the trial are to go. */
+static void heat_change(struct damon_heat_target *ht, struct heat_node *n, struct heat_node *up,
+			struct heat_node *down, bool abrupt)
+{
+	if (abrupt) {
+		/* What made a leaf hot need not be spread as its old heat was. */
+		if (up->block && !n->changing)
+			heat_block_forget(ht, up->block, n->trial_at);
+		down->fell_at = n->trial_at;
+		ht->changed = true;
+	}
+	n->changing = abrupt && !n->changing;
+	up->count = up->trial;
+	down->count = down->trial;
+	up->trial = 0;
+	down->trial = 0;
+}
+
+/* Adds @left and @right samples to the halves of @n, and tests them for a change. */
+static void heat_try(struct damon_heat_target *ht, struct heat_node *n, u32 left, u32 right)
+{
+	struct heat_node *up = n->halves, *down = up + 1;
+	u64 old = up->count - up->trial + down->count - down->trial, old_up, new, stray, alone;
+	u32 now = ht->clock.now, lasting = heat_lasting(&ht->clock), part, need = HEAT_CHANGE;
+	bool abrupt, calm;
+
+	/* Halves that were made in this tick have nothing earlier to go by. */
+	if (n->trial_at == now) {
+		up->count += left;
+		down->count += right;
+		return;
+	}
+	part = old ? div64_u64((u64)(up->count - up->trial) * U32_MAX, old) : 0;
+	stray = heat_stray(up->trial + left, down->trial + right, part);
+	alone = heat_stray(left, right, part);
+	/* The trial goes on for as long as its earlier samples add to the case. */
+	if (!old || alone >= stray) {
+		old += up->trial + down->trial;
+		stray = alone;
+		up->trial = 0;
+		down->trial = 0;
+		n->trial_at = now;
+	}
+	up->count += left;
+	up->trial += left;
+	down->count += right;
+	down->trial += right;
+
+	n->changing &= now - n->stirred_at <= 1;
+	if (n->changing && left + right >= 32 * HEAT_ONE)
+		need = HEAT_CHANGE_GOES_ON;
+	/* G is below z / ln(2). */
+	if (!old || stray * 3 / 2 <= (u64)need * (part >> 16) * (~part >> 16) >> 32)
+		return;
+
+	new = up->trial + down->trial;
+	if (up->trial * old < (up->count - up->trial) * new)
+		swap(up, down);
+	old_up = up->count - up->trial;
+	if (heat_evidence(up->trial, new, old_up, old) +
+	    heat_evidence(down->trial, new, old - old_up, old) < need)
+		return;
+
+	/* Heat that keeps going to and fro is better averaged than followed. */
+	abrupt = up->trial * (old - old_up) > HEAT_ABRUPT * old_up * down->trial;
+	calm = n->changing || now - n->stirred_at > lasting;
+	if (abrupt)
+		n->stirred_at = now;
+	if ((abrupt && calm) || now - n->trial_at >= lasting)
+		heat_change(ht, n, up, down, abrupt);
+}
+
+/* Takes the part 1 / @by off the samples of the halves of @n. */
+static void heat_fade(struct heat_node *n, u32 by)
+{
+	for (struct heat_node *half = n->halves; half < n->halves + 2; half++) {
+		half->count -= half->count / by;
+		half->trial -= half->trial / by;
+	}
+}
+
+static void heat_age(struct damon_heat_target *ht, struct heat_node *n)
+{
+	if (ht->clock.now - n->aged_at < HEAT_HALF_LIFE)
+		return;
+	n->aged_at = ht->clock.now;
+	if (n->halves)
+		heat_fade(n, 2);
+	else if (n->block)
+		heat_block_thin(ht, n->block);
+}
+
+/* Drops the detail of @n, but spares halves that have no part in the doubt. */
+static void heat_give_up(struct damon_heat_target *ht, struct heat_node *n)
+{
+	while (n->halves && n->doubt >= HEAT_DOUBT / 4) {
+		struct heat_node *worse = &n->halves[n->halves[1].doubt > n->halves[0].doubt];
+
+		if (min(n->halves[0].doubt, n->halves[1].doubt) >= n->doubt / 8)
+			break;
+		n->doubt = 0;
+		n = worse;
+	}
+	heat_tree_prune(ht, n);
+	ht->changed = true;
+}
+
+/* Takes in the samples of @n, whose halves have taken in theirs. */
+static void heat_update(struct damon_heat_target *ht, struct heat_node *n)
+{
+	struct heat_node *l = n->halves, *r = l + 1;
+
+	n->unit = heat_unit(n);
+	n->doubt = clamp(n->doubt + n->news, 0, HEAT_MAX_COUNT);
+	heat_age(ht, n);
+	if (l) {
+		if (l->count + r->count > HEAT_MAX_COUNT)
+			heat_fade(n, 2);
+		else if (min(l->count, r->count) > HEAT_PLENTY)
+			heat_fade(n, max(ht->clock.nr, 2));
+		if (l->pages && r->pages)
+			heat_try(ht, n, heat_count(l), heat_count(r));
+		l->weight = 0;
+		r->weight = 0;
+		n->doubt = min(n->doubt, l->doubt + r->doubt);
+	}
+	if (n->doubt >= HEAT_DOUBT)
+		heat_give_up(ht, n);
+	if (n->parent) {
+		n->parent->weight += n->weight;
+		n->parent->square += n->square;
+		n->parent->news += n->news;
+	} else {
+		n->weight = 0;
+	}
+	n->square = 0;
+	n->news = 0;
+	n->touched = false;
+}
+
+/* Turns periods into weights, so that a swing in the period mutes no batch. */
+static void heat_weigh(struct damon_heat_target *ht)
+{
+	struct heat_tick *tick = ht->clock.ticks;
+	struct heat_sample *s, *end = ht->batch + ht->nr_batch;
+	u64 events = 0, sum = 0, square = 0;
+	u32 vote = ht->period ? 4 : 0;
+
+	for (s = ht->batch; s < end; s++)
+		events += s->weight;
+	ht->period = div_u64(events + (u64)vote * ht->period, ht->nr_batch + vote);
+	for (s = ht->batch; s < end; s++) {
+		s->weight = div_u64((u64)s->weight * HEAT_WEIGHT, ht->period) ?: 1;
+		sum += s->weight;
+		square += (u64)s->weight * s->weight;
+	}
+	tick->events += events;
+	tick->nr += div64_u64(sum * sum, square);
+}
+
+static void heat_touch(struct damon_heat_target *ht, struct heat_sample *s)
+{
+	struct heat_node *n = heat_leaf(&ht->root, s->page);
+	struct heat_block *b = n->block;
+
+	s->leaf = n;
+	n->weight += s->weight;
+	n->square += (u64)s->weight * s->weight;
+	if (b && b->doubt[0]) {
+		u32 mark = (s->page - n->start) >> b->grain >> max(b->order - HEAT_MARK_ORDER, 0);
+		int doubt = b->doubt[test_bit(mark, b->marks)];
+
+		n->news += s->weight < n->unit / 2 ? doubt / (int)(n->unit / s->weight) : doubt;
+	}
+	for (; n && !n->touched; n = n->parent) {
+		n->touched = true;
+		n->seen_at = ht->clock.now;
+	}
+}
+
+/* Moves the batch into the tree.  Nodes wait for the @last of a tick, as order in one is noise. */
+void heat_tree_add(struct damon_heat_target *ht, bool last)
+{
+	struct heat_sample *s, *end = ht->batch + ht->nr_batch;
+	struct heat_node *n = &ht->root;
+
+	if (ht->nr_batch)
+		heat_weigh(ht);
+	for (s = ht->batch; s < end; s++)
+		heat_touch(ht, s);
+
+	ht->pruned = false;
+	while (last && n && n->touched) {
+		if (n->halves && (n->halves[0].touched || n->halves[1].touched)) {
+			n = &n->halves[!n->halves[0].touched];
+		} else {
+			heat_update(ht, n);
+			n = n->parent;
+		}
+	}
+
+	/* Only now, so that these samples outlive the detail that they disproved. */
+	for (s = ht->batch; ht->pruned && s < end; s++)
+		s->leaf = heat_leaf(&ht->root, s->page);
+	for (s = ht->batch; s < end; s++) {
+		u32 unit = s->leaf->unit;
+		/* Cells count whole samples, so a light one counts by chance. */
+		bool counts = s->weight >= unit - unit / 4 ||
+			      reciprocal_scale(prandom_u32_state(&ht->heat->rnd), unit) < s->weight;
+
+		/* Any halves here are newer than the update. */
+		for (n = s->leaf; n->halves || heat_block_add(ht, n, s->page, counts);) {
+			n = heat_half(n, s->page);
+			n->count += counts * HEAT_ONE;
+			n->seen_at = ht->clock.now;
+		}
+	}
+	ht->credit += ht->nr_batch;
+	ht->nr_batch = 0;
+}
