@@ -17,9 +17,10 @@ enum heat_loss {
 	NR_HEAT_LOSSES,
 };
 
-static void heat_shed_block(struct damon_heat_target *ht, struct heat_block *b,
+static void heat_shed_block(struct damon_heat_target *ht, struct heat_node *n,
 			    enum heat_loss loss)
 {
+	struct heat_block *b = n->block;
 	unsigned int nr = 0;
 
 	if (loss == HEAT_LOSE_NOTHING && ht->clock.now - b->tried < HEAT_RETRY)
@@ -27,15 +28,15 @@ static void heat_shed_block(struct damon_heat_target *ht, struct heat_block *b,
 	heat_block_sort(ht, b);
 	if (loss == HEAT_LOSE_NOTHING) {
 		b->tried = ht->clock.now;
-		nr = heat_even_orders(b);
+		nr = heat_even_orders(n);
 		if (nr)
 			heat_block_coarsen(ht, b, nr);
 	} else if (loss == HEAT_LOSE_SINGLES) {
 		for (unsigned int i = 0; i < b->nr; i++)
 			nr += b->cells[i].count <= 1;
-		if (nr > b->nr / 3 && b->size > HEAT_MAX_CELLS / 4)
+		if (nr > b->nr / 3 && b->size > HEAT_MAX_CELLS / 8)
 			heat_block_thin(ht, b);
-	} else if (b->order && b->size > HEAT_MAX_CELLS / 16) {
+	} else if (b->order && b->size > HEAT_MAX_CELLS / 32) {
 		heat_block_coarsen(ht, b, 1);
 	}
 }
@@ -54,10 +55,12 @@ static void heat_shed(struct damon_heat_target *ht, enum heat_loss loss, u64 goa
 				drop = !n->halves[0].halves && !n->halves[1].halves;
 			drop |= n->fell_at && ht->clock.now - n->seen_at > 2 * HEAT_WINDOW;
 		}
-		if (drop || (loss == HEAT_LOSE_LEAVES && !n->parent))
+		if (drop || (loss == HEAT_LOSE_LEAVES && !n->parent)) {
 			heat_tree_prune(ht, n);
-		else if (n->block)
-			heat_shed_block(ht, n->block, loss);
+			ht->changed |= loss == HEAT_LOSE_LEAVES;
+		} else if (n->block) {
+			heat_shed_block(ht, n, loss);
+		}
 		at = (at | (BIT_ULL(n->order) - 1)) + 1;
 		cond_resched();
 	}

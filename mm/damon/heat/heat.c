@@ -126,6 +126,7 @@ static struct damon_heat_target *damon_heat_of(struct damon_ctx *ctx, struct dam
 		ht->clock.now = 2 * HEAT_HALF_LIFE;
 		ht->root.aged_at = ht->clock.now;
 		ht->summed_at = ht->clock.now;
+		ht->changed = true;
 		ht->bytes = kmalloc_size_roundup(sizeof(*ht));
 		ctx->heat->bytes += ht->bytes;
 		ctx->heat->nr_targets++;
@@ -227,6 +228,7 @@ void __damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 			continue;
 		/* Nothing tells of an unmapping. */
 		ht->remap |= !(ht->clock.now % heat_lasting(&ht->clock));
+		ht->patience -= ht->patience && !(ht->clock.now % HEAT_WINDOW);
 		damon_heat_flush(ctx, ht, true);
 		heat_clock_advance(&ht->clock);
 	}

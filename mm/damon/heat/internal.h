@@ -26,9 +26,16 @@
 
 /* The limits of a block. */
 #define HEAT_MAX_ORDER		30
-#define HEAT_MAX_CELLS		1024
+#define HEAT_MAX_CELLS		2048
 #define HEAT_MAX_RUNS		256
-#define HEAT_MARK_ORDER		10
+#define HEAT_MARK_ORDER		11
+
+/* Work on the summary is paced by the samples.  Its unit is a fit's pass over one cell. */
+#define HEAT_SAMPLE_PAYS	2
+#define HEAT_TICK_PAYS		1024
+#define HEAT_SPAN_COSTS		6
+#define HEAT_CUT_COSTS		16
+#define HEAT_MAX_CREDIT		65536
 
 /* Up to this many recent samples can be strays. */
 #define HEAT_STRAYS		2
@@ -98,6 +105,7 @@ struct heat_block {
  * @unit:	The weight that counts as one sample here.
  * @count:	Its samples, in units of its parent.
  * @trial:	Those of @count that are being tested for a change.
+ * @missed:	The samples that it should have had since its last.
  * @trial_at:	The tick at which the trial of its halves began.
  * @stirred_at:	The last tick at which they seemed to have changed abruptly.
  * @aged_at:	The last tick at which its evidence was halved.
@@ -115,7 +123,7 @@ struct heat_node {
 	u64 weight, square;
 	s64 news;
 	s32 doubt;
-	u32 unit, count, trial;
+	u32 unit, count, trial, missed;
 	u32 trial_at, stirred_at, aged_at, seen_at, fell_at;
 	u8 order, window;
 	bool touched, changing;
@@ -191,9 +199,11 @@ struct heat_sample {
  * @nr_spans:	The number of @spans.
  * @spans_size:	Their capacity.
  * @summed_at:	The tick at which they were made.
+ * @changed_at:	The last at which they were made for a change.
+ * @patience:	The longest silence, in ticks, that memory has lately come back from.
  * @max_pages:	The size that they kept to.
  * @price:	The worth that an edge needs while regions are scarce.
- * @credit:	The work that the samples have paid for, in spans.
+ * @credit:	The work that the samples have paid for.
  * @bytes:	The memory that all this takes.
  * @resident:	The bytes of @live that are in memory, at most.
  * @map_wait_us: The time until the mappings may be read again.
@@ -218,7 +228,7 @@ struct damon_heat_target {
 	u32 period;
 	struct heat_span *spans;
 	unsigned int nr_spans, spans_size;
-	u32 summed_at;
+	u32 summed_at, changed_at, patience;
 	u64 max_pages, price;
 	s64 credit;
 	u64 bytes, resident;
@@ -262,6 +272,14 @@ static inline int heat_log(u64 x)
 	return (intlog2((x >> shift) ?: 1) >> 8) + shift * HEAT_LOG_ONE;
 }
 
+/* heat_log() of @x / @y, at the cost of one. */
+static inline int heat_log_ratio(u64 x, u64 y)
+{
+	int shift = 64 - fls64(x | 1);
+
+	return heat_log(div64_u64((x ?: 1) << shift, y ?: 1)) - shift * HEAT_LOG_ONE;
+}
+
 /* The bytes in a page.  Only physical addresses have a unit. */
 static inline unsigned long heat_page_size(const struct damon_ctx *ctx)
 {
@@ -299,6 +317,7 @@ void *heat_grow(struct damon_heat_target *ht, void *array, unsigned int *size, s
 bool heat_block_add(struct damon_heat_target *ht, struct heat_node *n, u64 page, bool counts);
 void heat_block_sort(struct damon_heat_target *ht, struct heat_block *b);
 unsigned int heat_block_find(const struct heat_block *b, u32 at);
+void heat_block_set_runs(struct damon_heat_target *ht, struct heat_block *b, unsigned int nr);
 bool heat_block_split(struct damon_heat_target *ht, struct heat_node *n);
 void heat_block_thin(struct damon_heat_target *ht, struct heat_block *b);
 void heat_block_coarsen(struct damon_heat_target *ht, struct heat_block *b, unsigned int by);
@@ -316,9 +335,7 @@ void heat_clock_advance(struct heat_clock *clock);
 unsigned int heat_span_density(struct damon_heat_target *ht, struct heat_span *s, u64 huge_pages);
 
 /* grain.c */
-unsigned int heat_even_orders(const struct heat_block *b);
-int heat_walk(struct damon_heat_target *ht,
-	      int (*fn)(const struct damon_heat_range *range, void *data), void *data);
+unsigned int heat_even_orders(const struct heat_node *n);
 
 /* ranges.c */
 const struct heat_range *heat_range_from(const struct heat_ranges *set, u64 page);
@@ -345,11 +362,14 @@ struct heat_span *heat_span_from(struct damon_heat_target *ht, u64 page);
 
 /* tree.c */
 u64 heat_evidence(u64 a, u64 extent_a, u64 b, u64 extent_b);
-struct heat_node *heat_leaf(struct heat_node *n, u64 page);
 struct heat_node *heat_next(struct heat_node *n, bool descend);
 void heat_tree_share(struct heat_node *n);
 bool heat_tree_branch(struct damon_heat_target *ht, struct heat_node *n, bool detail);
 void heat_tree_prune(struct damon_heat_target *ht, struct heat_node *n);
 void heat_tree_add(struct damon_heat_target *ht, bool last);
+
+/* walk.c */
+int heat_walk(struct damon_heat_target *ht,
+	      int (*fn)(const struct damon_heat_range *range, void *data), void *data);
 
 #endif	/* _DAMON_HEAT_INTERNAL_H */

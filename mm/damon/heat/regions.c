@@ -50,7 +50,8 @@ static struct heat_scale heat_scale_of(struct damon_ctx *ctx, struct damon_heat_
 }
 
 /* The level rises by one for a factor of two above one event, and of four below. */
-static unsigned int heat_nr_accesses(const struct heat_span *s, const struct heat_scale *scale)
+static inline unsigned int heat_nr_accesses(const struct heat_span *s,
+					    const struct heat_scale *scale)
 {
 	int level = s->log + scale->offset;
 
@@ -99,23 +100,17 @@ static void heat_split_regions(struct damon_ctx *ctx, struct damon_heat_target *
 	struct damon_region *r;
 
 	damon_for_each_region(r, ht->target) {
-		unsigned int nr = 0;
+		unsigned long start = r->ar.start >> ht->shift;
+		unsigned int nr;
 
-		/* A region that cannot be split is as hot as its hottest span. */
-		for (;; s++) {
-			unsigned long end = s->end << ht->shift;
-
-			if (end > r->ar.start)
-				nr = max(nr, heat_nr_accesses(s, &scale));
-			if (s == last || s->end >= r->ar.end >> ht->shift)
-				break;
-			if (end >= r->ar.start + ctx->min_region_sz &&
-			    !damon_split_region_at(ht->target, r, end - r->ar.start))
-				break;
-		}
-		damon_set_result(r, nr, max_diff);
-		if (s < last && s->end == r->ar.end >> ht->shift)
+		while (s < last && s->end <= start)
 			s++;
+		nr = heat_nr_accesses(s, &scale);
+		/* A region that cannot be split is as hot as its hottest span. */
+		while (s->end < r->ar.end >> ht->shift && s < last &&
+		       damon_split_region_at(ht->target, r, (s->end << ht->shift) - r->ar.start))
+			nr = max(nr, heat_nr_accesses(++s, &scale));
+		damon_set_result(r, nr, max_diff);
 	}
 }
 

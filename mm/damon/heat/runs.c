@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Fitting a block: its runs of even density, and the marks that test it for change. */
-
-#include <linux/bitmap.h>
+/* Fitting a block: its runs of even density. */
 
 #include "internal.h"
 
@@ -140,7 +138,7 @@ static u64 heat_border(const struct heat_part *in, const struct heat_part *cut, 
 	u64 a = heat_slope(2 * cut->count + 1, 2 * extent);
 	u64 b = heat_slope(2 * (in->count - cut->count) + 1, 2 * (in->end - in->start - extent));
 
-	*log_ratio = (heat_log(a) - heat_log(b)) ?: 1;
+	*log_ratio = heat_log_ratio(a, b) ?: 1;
 	/* No more than this, or a search could overflow. */
 	return min(mul_u64_u64_div_u64(abs_diff(a, b), HEAT_LOG_ONE * 1477 / 1024, abs(*log_ratio)),
 		   div_u64(S64_MAX / 2, in->end - in->start));
@@ -186,7 +184,7 @@ static bool heat_find_cut(const struct heat_part *in, u64 need, struct heat_part
 
 static struct heat_run heat_make_run(const struct heat_part *part, u16 now)
 {
-	struct heat_run run = { part->end, part->count, min(2 * part->count + 2, U16_MAX) };
+	struct heat_run run = { part->end, part->count, min(2 * part->count + 3, U16_MAX) };
 	u16 ago[HEAT_STRAYS + 1];
 
 	memset16(ago, HEAT_HALF_LIFE, ARRAY_SIZE(ago));
@@ -203,10 +201,10 @@ static struct heat_run heat_make_run(const struct heat_part *part, u16 now)
 	return run;
 }
 
-/* Returns the number of @runs.  The ends that are still to come are a stack at their far end. */
-static unsigned int heat_cut(const struct heat_block *b, struct heat_run *runs, u64 need, u16 now)
+/* Returns the number of runs in the scratch space.  The ends to come are a stack at its end. */
+static unsigned int heat_cut(struct damon_heat_target *ht, const struct heat_block *b, u64 need)
 {
-	struct heat_run *done = runs, *end = runs + HEAT_MAX_RUNS, *todo = end;
+	struct heat_run *runs = ht->heat->runs, *done = runs, *end = runs + HEAT_MAX_RUNS, *todo = end;
 	struct heat_part in = { .first = b->cells }, cut;
 	int work = HEAT_MAX_PASSES * b->nr;
 
@@ -217,6 +215,7 @@ static unsigned int heat_cut(const struct heat_block *b, struct heat_run *runs, 
 		for (in.last = in.first; in.last < b->cells + b->nr && in.last->at < in.end;)
 			in.count += in.last++->count;
 		work -= in.last - in.first;
+		ht->credit -= in.last - in.first + HEAT_CUT_COSTS;
 		if (in.count > 1 && todo - done > 2 && work > 0 && heat_find_cut(&in, need, &cut)) {
 			if (cut.end < in.end)
 				(--todo)->end = cut.end;
@@ -225,67 +224,28 @@ static unsigned int heat_cut(const struct heat_block *b, struct heat_run *runs, 
 			continue;
 		}
 		todo++;
-		*done++ = heat_make_run(&in, now);
+		*done++ = heat_make_run(&in, ht->clock.now);
 		in.start = in.end;
 		in.first = in.last;
 	}
 	return done - runs;
 }
 
-/* A sample made its own mark, so q counts it only if the mark would be there without it. */
-static void heat_mark(struct heat_block *b)
-{
-	unsigned int order = min(b->order, HEAT_MARK_ORDER), shift = b->order - order;
-	unsigned int mean = b->total >> order, nr_marks = 0, hits = 0, count = 0;
-	const struct heat_cell *end = b->cells + b->nr;
-	int q, moved;
-
-	bitmap_zero(b->marks, BIT(HEAT_MARK_ORDER));
-	for (const struct heat_cell *c = b->cells; c < end; c++) {
-		count += c->count;
-		if (c + 1 < end && c[1].at >> shift == c->at >> shift)
-			continue;
-		if (count > mean) {
-			__set_bit(c->at >> shift, b->marks);
-			nr_marks++;
-		}
-		hits += count > mean + 1 ? count : 0;
-		count = 0;
-	}
-	/* Chance must not make q too high, or an even block would come into doubt. */
-	q = ((int)hits - 3 * (int)int_sqrt(b->total) / 2) * HEAT_LOG_ONE / max(b->total, 1);
-	moved = (q + (int)(nr_marks * HEAT_LOG_ONE >> order)) / 2;
-	b->doubt[0] = 0;
-	if (moved >= q)
-		return;
-	b->doubt[0] = (heat_log(HEAT_LOG_ONE - moved) - heat_log(HEAT_LOG_ONE - q)) >> 8;
-	b->doubt[1] = (heat_log(moved) - heat_log(q)) >> 8;
-}
-
 /* Fits the block of @n, if it has grown enough or edges have become cheaper. */
 void heat_fit(struct damon_heat_target *ht, struct heat_node *n)
 {
 	struct heat_block *b = n->block;
-	unsigned int nr, more;
 	u64 need;
 
 	if (b->total < b->refit_at && b->price / 4 <= ht->price)
 		return;
-	heat_block_sort(ht, b);
-	ht->credit -= 4 + b->nr / 2;
-	need = mul_u64_u64_div_u64(ht->price / 2, b->total, max(n->share, HEAT_ALL >> 24));
-	nr = heat_cut(b, ht->heat->runs, need, ht->clock.now);
-	if (nr != b->nr_runs) {
-		heat_free(ht, b->runs, b->nr_runs * sizeof(*b->runs));
-		b->runs = heat_alloc(ht, nr * sizeof(*b->runs), true);
-		b->nr_runs = b->runs ? nr : 0;
+	if (b->runs && ht->credit < -HEAT_MAX_CREDIT) {
+		ht->stale = true;
+		return;
 	}
-	if (b->runs)
-		memcpy(b->runs, ht->heat->runs, nr * sizeof(*b->runs));
-	heat_mark(b);
-
-	/* Fits grow rarer as they cost more, and tell less. */
-	more = b->total / (b->nr < 64 ? 4 : 2) + 1;
-	b->refit_at = b->total + min(more, 4U * b->nr + 256);
+	heat_block_sort(ht, b);
+	ht->credit -= b->nr / 2;
+	need = mul_u64_u64_div_u64(ht->price / 2, b->total, max(n->share, HEAT_ALL >> 24));
+	heat_block_set_runs(ht, b, heat_cut(ht, b, need));
 	b->price = need > HEAT_CUT_BITS * HEAT_ONE ? ht->price : 0;
 }

@@ -19,10 +19,6 @@
 /* Ticks for which memory that has cooled keeps its detail, in case it warms again. */
 #define HEAT_GRACE		512
 
-/* The work, in spans, that a tick pays for, and the most that is saved up or owed. */
-#define HEAT_TICK_CREDIT	64
-#define HEAT_MAX_CREDIT		32768
-
 /* The span that holds @page, or else the next or the last.  There must be one. */
 struct heat_span *heat_span_from(struct damon_heat_target *ht, u64 page)
 {
@@ -41,7 +37,7 @@ static bool heat_stays_cold(const struct heat_span *cold, const struct heat_span
 	u64 pages = warm->end - warm->start;
 
 	return !cold->recent && warm->recent > HEAT_STRAYS &&
-	       (s64)warm->recent * (heat_log(pages + cold->end - cold->start) - heat_log(pages)) >
+	       (s64)warm->recent * heat_log_ratio(pages + cold->end - cold->start, pages) >
 	       2 * HEAT_KEEP_BITS * HEAT_LOG_ONE;
 }
 
@@ -57,7 +53,7 @@ static void heat_weigh_edge(const struct heat_span *l, struct heat_span *r, u64 
 	r->worth = heat_stays_cold(l, r) || heat_stays_cold(r, l);
 	if (abs(l->log - r->log) < HEAT_LOG_ONE / 5)
 		return;
-	mean = heat_log(l->share + r->share) - heat_log(r->end - l->start);
+	mean = heat_log_ratio(l->share + r->share, r->end - l->start);
 	sum = (s64)(l->share >> 8) * (l->log - mean) + (s64)(r->share >> 8) * (r->log - mean);
 	if (sum > 0 && mul_u64_u64_shr(sum, min(l->basis, r->basis), HEAT_SHARE_SHIFT) >=
 		       HEAT_KEEP_BITS * HEAT_ONE)
@@ -70,7 +66,7 @@ static void heat_join(struct heat_span *l, const struct heat_span *r)
 	l->end = r->end;
 	l->share += r->share;
 	l->recent += r->recent;
-	l->log = heat_log(l->share) - heat_log(l->end - l->start);
+	l->log = heat_log_ratio(l->share, l->end - l->start);
 	l->density = U16_MAX;
 }
 
@@ -122,13 +118,14 @@ static void heat_trim(struct damon_heat_target *ht, unsigned int limit)
  * @at:		The page that it has got to.
  * @line:	The next edge that keeps new spans within their size, and their range.
  * @limit:	The spans that it may end with.
+ * @nr:		Those that it has made.
  * @err:	It is incomplete.
  */
 struct heat_sum {
 	struct damon_heat_target *ht;
 	const struct heat_range *range;
 	u64 at, line;
-	unsigned int limit;
+	unsigned int limit, nr;
 	int err;
 };
 
@@ -167,12 +164,12 @@ static void heat_push(struct heat_sum *sum, u64 end, struct heat_span like)
 		if (s->end < end)
 			s->share = mul_u64_u64_div_u64(like.share, s->end - s->start, end - s->start);
 		like.share -= s->share;
-		s->log = heat_log(s->share) - heat_log(s->end - s->start);
+		s->log = heat_log_ratio(s->share, s->end - s->start);
 		s->density = U16_MAX;
 		s->worth = s == ht->spans || (on_line && ht->tight) ? U64_MAX : 0;
 		heat_weigh_edge(s - 1, s, ht->max_pages);
 		sum->at = s->end;
-		ht->credit--;
+		sum->nr++;
 	}
 }
 
@@ -219,7 +216,7 @@ static void heat_push_runs(struct heat_sum *sum, struct heat_node *n, struct hea
 /* Samples from before a fall are not recent.  With a period of 1 they are facts, and stay. */
 static u32 heat_window_of(struct damon_heat_target *ht, const struct heat_node *n)
 {
-	return n->fell_at && ht->period > 1 ? ht->clock.now - n->fell_at : U32_MAX;
+	return n->fell_at && ht->period > 1 ? max(ht->clock.now - n->fell_at, ht->patience) : U32_MAX;
 }
 
 /* Forgets the fall of @n in time, and with it the detail unless @n is in use again. */
@@ -276,6 +273,9 @@ static int heat_push_tree(struct damon_heat_target *ht, unsigned int limit)
 			continue;
 		if (recent && n->block)
 			heat_fit(ht, n);
+		/* The tree may be slower to believe it. */
+		if (!recent && n->window < ht->clock.nr)
+			n->share = 0;
 		like.basis = ht->clock.mean_rate ? heat_basis(n) : 0;
 		like.recent = recent ? HEAT_STRAYS + 1 : 0;
 		if (recent && n->block && n->block->runs)
@@ -285,32 +285,39 @@ static int heat_push_tree(struct damon_heat_target *ht, unsigned int limit)
 		cond_resched();
 	}
 	heat_push_hole(&sum, ht->monitored.range[ht->monitored.nr - 1].end);
+	ht->credit -= (s64)sum.nr * HEAT_SPAN_COSTS;
 	return sum.err;
 }
 
 /* A summary costs more than a tick's samples pay for, so it is made when it can tell news. */
 static bool heat_sum_due(struct damon_heat_target *ht)
 {
-	u32 age = ht->clock.now - ht->summed_at;
+	u32 age = ht->clock.now - ht->summed_at, calm = ht->summed_at - ht->changed_at;
+	s64 credit = ht->credit + age * HEAT_TICK_PAYS;
 
 	if (!ht->nr_spans || age >= ht->clock.nr)
 		return !ht->nr_spans || age;
-	if (ht->changed)
-		return ht->credit > -HEAT_MAX_CREDIT;
-	return age && ht->credit > 0 && (ht->stale || age >= heat_lasting(&ht->clock) / 2);
+	if (age >= heat_lasting(&ht->clock) && (ht->changed || credit > 0))
+		return true;
+	/* A change, and the next few looks at it, may borrow. */
+	if (credit < (ht->changed || calm < HEAT_WINDOW / 4 ? -HEAT_MAX_CREDIT / 4 * 3 : 0))
+		return false;
+	return ht->changed || (ht->stale && age > calm / 2 + 1);
 }
 
 static void heat_sum_up(struct damon_heat_target *ht, unsigned int limit)
 {
-	ht->credit += (u64)HEAT_TICK_CREDIT * (ht->clock.now - ht->summed_at);
+	ht->credit += (u64)HEAT_TICK_PAYS * (ht->clock.now - ht->summed_at);
 	ht->summed_at = ht->clock.now;
-	ht->price -= ht->price / (ht->nr_spans < limit / 2 ? 1 : 3);
+	ht->stale = false;
+	ht->price -= ht->price / (ht->nr_spans < limit / 2 ? 1 : 5);
 	ht->nr_spans = 0;
 	if (ht->monitored.nr && heat_push_tree(ht, limit))
 		ht->nr_spans = 0;
 	heat_trim(ht, limit);
 	ht->credit = clamp(ht->credit, -2 * HEAT_MAX_CREDIT, HEAT_MAX_CREDIT);
-	ht->stale = false;
+	if (ht->changed)
+		ht->changed_at = ht->clock.now;
 	ht->changed = false;
 }
 

@@ -26,7 +26,9 @@
  *	z = d^2 / (n u (1 - u)),    E(z) = 1 + (n - 1) r		(3)
  *
  * Within blocks n is small, so r is the mean of (z - 1) / (n - 1) over the
- * halvings of one size nearby (grain.c).  That finds the grain of each mapping.
+ * halvings of one size nearby (grain.c).  That finds the grain of each mapping,
+ * once the halvings are lined up with its chunks (grid.c).  walk.c corrects the
+ * result for heat that is unlike a beta distribution.
  * A node has samples enough to speak for itself, and (3) in (2) gives
  *
  *	f = 1 - 1 / z							(4)
@@ -42,11 +44,12 @@
  *	G = a log(a / A) + b log(b / B) - (a + b) log((a + b) / (A + B))	(5)
  *
  * Chance gives G bits about once in 2^G tries.  Each node holds its latest
- * samples on trial against the earlier ones, and drops those if G is high.
+ * samples on trial against the earlier ones, and drops those if G is high.  Heat
+ * that keeps coming back is averaged, but regions still hear of a silence.
  *
  * Scattered heat can move with no node any the wiser.  So a block marks its
  * denser parts, which are the part u of it and should get the part q of its
- * samples (runs.c).  If half of the accesses have moved, they get q' = (q + u) / 2.
+ * samples (block.c).  If half of the accesses have moved, they get q' = (q + u) / 2.
  * A sample adds log(q' / q) to the doubt if it hits a mark, and otherwise
  * log((1 - q') / (1 - q)).  Doubt is summed up the tree and never falls below
  * zero, which is Page's test.  Where it grows high, the detail is dropped.
@@ -66,6 +69,9 @@
 #define HEAT_CHANGE_GOES_ON	(3 * HEAT_ONE)
 #define HEAT_DOUBT		(24 * HEAT_ONE)
 
+/* A node is silent once it has missed this many samples in a row. */
+#define HEAT_SILENT		(14 * HEAT_ONE)
+
 /* A change is abrupt if it multiplies the odds by this. */
 #define HEAT_ABRUPT		3
 
@@ -76,21 +82,16 @@
 /* The weight of a sample of the usual period. */
 #define HEAT_WEIGHT		4096
 
+#define HEAT_HUBS		32
+
 /* Formula (5).  The counts and the result are in units of HEAT_ONE. */
 u64 heat_evidence(u64 a, u64 extent_a, u64 b, u64 extent_b)
 {
-	int mean = heat_log(a + b) - heat_log(extent_a + extent_b);
-	s64 sum = (s64)a * (heat_log(a) - heat_log(extent_a) - mean) +
-		  (s64)b * (heat_log(b) - heat_log(extent_b) - mean);
+	int mean = heat_log_ratio(a + b, extent_a + extent_b);
+	s64 sum = (s64)a * (heat_log_ratio(a, extent_a) - mean) +
+		  (s64)b * (heat_log_ratio(b, extent_b) - mean);
 
 	return sum > 0 ? (u64)sum / HEAT_LOG_ONE : 0;
-}
-
-struct heat_node *heat_leaf(struct heat_node *n, u64 page)
-{
-	for (u64 bit = BIT_ULL(n->order) / 2; n->halves; bit /= 2)
-		n = page & bit ? n->halves + 1 : n->halves;
-	return n;
 }
 
 /* Goes through the tree in address order, parents first. */
@@ -202,7 +203,7 @@ static void heat_change(struct damon_heat_target *ht, struct heat_node *n, struc
 		/* What made a leaf hot need not be spread as its old heat was. */
 		if (up->block && !n->changing)
 			heat_block_forget(ht, up->block, n->trial_at);
-		down->fell_at = n->trial_at;
+		down->fell_at = max(down->fell_at, n->trial_at);
 		ht->changed = true;
 	}
 	n->changing = abrupt && !n->changing;
@@ -210,6 +211,28 @@ static void heat_change(struct damon_heat_target *ht, struct heat_node *n, struc
 	down->count = down->trial;
 	up->trial = 0;
 	down->trial = 0;
+}
+
+/* Notes that @half got @count of @total samples, where that may be none for too long. */
+static void heat_listen(struct damon_heat_target *ht, struct heat_node *half, u32 count, u32 total)
+{
+	struct heat_node *halves = half->parent->halves;
+	bool silent = half->missed >= HEAT_SILENT;
+	u32 gap = ht->clock.now - half->fell_at;
+
+	if (half->weight) {
+		half->missed = 0;
+		if (silent && count > HEAT_STRAYS * HEAT_ONE && gap < ht->clock.nr / 3) {
+			ht->patience = max(ht->patience, gap + 1);
+			half->fell_at = 0;
+		}
+	} else if (!silent && half->count) {
+		half->missed += div_u64((u64)total * half->count, halves[0].count + halves[1].count);
+		if (half->missed >= HEAT_SILENT) {
+			half->fell_at = half->seen_at + 1;
+			ht->changed = true;
+		}
+	}
 }
 
 /* Adds @left and @right samples to the halves of @n, and tests them for a change. */
@@ -220,6 +243,8 @@ static void heat_try(struct damon_heat_target *ht, struct heat_node *n, u32 left
 	u32 now = ht->clock.now, lasting = heat_lasting(&ht->clock), part, need = HEAT_CHANGE;
 	bool abrupt, calm;
 
+	heat_listen(ht, up, left, left + right);
+	heat_listen(ht, down, right, left + right);
 	/* Halves that were made in this tick have nothing earlier to go by. */
 	if (n->trial_at == now) {
 		up->count += left;
@@ -354,12 +379,31 @@ static void heat_weigh(struct damon_heat_target *ht)
 	tick->nr += div64_u64(sum * sum, square);
 }
 
+/* Finds each sample's leaf.  Most paths from the root are long and alike, so hubs cut them. */
+static void heat_find_leaves(struct damon_heat_target *ht)
+{
+	unsigned int order = ilog2(ht->root.pages / (HEAT_HUBS / 2) | 1);
+	struct heat_node *hubs[HEAT_HUBS] = {};
+
+	for (struct heat_sample *s = ht->batch; s < ht->batch + ht->nr_batch; s++) {
+		struct heat_node **hub = &hubs[(s->page >> order) % HEAT_HUBS], *n = *hub;
+
+		if (!n || (s->page ^ n->start) >> n->order) {
+			for (n = &ht->root; n->halves && n->order > order;)
+				n = heat_half(n, s->page);
+			*hub = n;
+		}
+		for (u64 bit = BIT_ULL(n->order) / 2; n->halves; bit /= 2)
+			n = s->page & bit ? n->halves + 1 : n->halves;
+		s->leaf = n;
+	}
+}
+
 static void heat_touch(struct damon_heat_target *ht, struct heat_sample *s)
 {
-	struct heat_node *n = heat_leaf(&ht->root, s->page);
+	struct heat_node *n = s->leaf;
 	struct heat_block *b = n->block;
 
-	s->leaf = n;
 	n->weight += s->weight;
 	n->square += (u64)s->weight * s->weight;
 	if (b && b->doubt[0]) {
@@ -382,6 +426,7 @@ void heat_tree_add(struct damon_heat_target *ht, bool last)
 
 	if (ht->nr_batch)
 		heat_weigh(ht);
+	heat_find_leaves(ht);
 	for (s = ht->batch; s < end; s++)
 		heat_touch(ht, s);
 
@@ -396,8 +441,8 @@ void heat_tree_add(struct damon_heat_target *ht, bool last)
 	}
 
 	/* Only now, so that these samples outlive the detail that they disproved. */
-	for (s = ht->batch; ht->pruned && s < end; s++)
-		s->leaf = heat_leaf(&ht->root, s->page);
+	if (ht->pruned)
+		heat_find_leaves(ht);
 	for (s = ht->batch; s < end; s++) {
 		u32 unit = s->leaf->unit;
 		/* Cells count whole samples, so a light one counts by chance. */
@@ -411,6 +456,6 @@ void heat_tree_add(struct damon_heat_target *ht, bool last)
 			n->seen_at = ht->clock.now;
 		}
 	}
-	ht->credit += ht->nr_batch;
+	ht->credit += ht->nr_batch * HEAT_SAMPLE_PAYS;
 	ht->nr_batch = 0;
 }

@@ -17,6 +17,8 @@
 enum heap_shape {
 	QUARTER,	/* 92.5% of the accesses go to a quarter of the chunks. */
 	POWER,		/* The best part x of the chunks gets the eighth root of x. */
+	SPOTS,		/* 90% go to a 32nd of them. */
+	STEPS,		/* 60% go to a 16th of them, and 30% to a quarter that includes it. */
 };
 
 /**
@@ -79,6 +81,10 @@ static u64 heap_best(const struct heap *h, u64 rank)
 
 	if (h->shape == QUARTER)
 		return div_u64(x + 36 * min(x, WHOLE / 4), 10);
+	if (h->shape == SPOTS)
+		return div_u64(x + 288 * min(x, WHOLE / 32), 10);
+	if (h->shape == STEPS)
+		return div_u64(x + 12 * min(x, WHOLE / 4) + 96 * min(x, WHOLE / 16), 10);
 	for (int i = 0; i < 3 && x < WHOLE; i++)
 		x = int_sqrt64(x << 32);
 	return x;
@@ -207,7 +213,7 @@ static void heap_rank_by_heat(struct heap_sim *hs)
 	KUNIT_ASSERT_EQ(hs->sim->test, hs->walked, hs->heaps[0].start + hs->pages);
 }
 
-/* The best quarter serves 0.95 of what it does for the counters, and about what is claimed. */
+/* The best quarter serves 0.95 of what it does for the counters, and any part what is claimed. */
 static int heap_expect_ranking(struct heap_sim *hs)
 {
 	struct kunit *test = hs->sim->test;
@@ -225,7 +231,11 @@ static int heap_expect_ranking(struct heap_sim *hs)
 	kunit_info(test, "%d thousandths, claimed %d, counters %d, %llu KiB\n", score, claimed,
 		   counters, damon_heat_bytes(hs->sim->ctx) >> 10);
 	KUNIT_EXPECT_GE(test, 100 * score, 95 * counters);
-	KUNIT_EXPECT_LE(test, abs(claimed - score), 50);
+	for (unsigned int by = 2; by <= 256; by *= 2) {
+		int truth = heap_score(hs, by, &claimed);
+
+		KUNIT_EXPECT_LE_MSG(test, abs(claimed - truth), 50, "the best 1/%u", by);
+	}
 	return score;
 }
 
@@ -238,6 +248,12 @@ static const struct heap_case heap_cases[] = {
 	{ "1 TiB, a quarter by 2 MiB", { { GiB(1024), MiB(2), QUARTER } }, 20 },
 	{ "1 TiB, power law by 32 MiB", { { GiB(1024), MiB(32), POWER } }, 20 },
 	{ "two grains", { { GiB(2), KiB(8), POWER }, { GiB(4), MiB(1), QUARTER } }, 20 },
+	{ "16 GiB, steps by 1 MiB", { { GiB(16), MiB(1), STEPS } }, 20 },
+	{ "fragmented physical memory", { { GiB(1), KiB(4), SPOTS } }, 10 },
+	{ "unaligned 16 KiB", { { MiB(512), KiB(16), QUARTER } }, 10, 1 },
+	{ "unaligned 2 MiB", { { GiB(32), MiB(2), QUARTER } }, 10, 200 },
+	{ "a quarter by 12 KiB", { { MiB(384), KiB(12), QUARTER } }, 10 },
+	{ "unaligned 400 KiB", { { MiB(8000), KiB(400), QUARTER } }, 10, 21 },
 	{ "a cap of 1 MiB", { { GiB(16), MiB(2), QUARTER } }, 60, .max_bytes = SZ_1M },
 };
 

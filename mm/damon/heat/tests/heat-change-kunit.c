@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * How the heat follows change, and the rates that it tells.  Addresses are in pages.
+ */
+
+#include <linux/sort.h>
+
+#include "heat-sim.h"
+
+static int heat_change_init(struct kunit *test)
+{
+	test->priv = heat_sim_new(test, 1, 1);
+	return 0;
+}
+
+/**
+ * struct heat_wss_case - A working set that moves every 3 s.
+ * @name:	For the log.
+ * @pages:	Its size.
+ * @step:	How far it moves.
+ * @sweep:	The samples in one pass through it, or zero for a random order.
+ */
+struct heat_wss_case {
+	const char *name;
+	unsigned long pages, step, sweep;
+};
+
+static const struct heat_wss_case heat_wss_cases[] = {
+	{ "10 MiB", MiB(10), MiB(10) + 1 },
+	{ "100 MiB", MiB(100), MiB(100) + 1 },
+	{ "10 MiB, by half of itself", MiB(10), MiB(5) + 1 },
+	{ "100 MiB, by half of itself", MiB(100), MiB(50) + 1 },
+	{ "10 MiB, swept in 63 ms", MiB(10), MiB(10) + 1, 315 },
+	{ "100 MiB, swept in 570 ms", MiB(100), MiB(100) + 1, 2850 },
+};
+
+KUNIT_ARRAY_PARAM_DESC(heat_wss, heat_wss_cases, name);
+
+static int heat_compare_sizes(const void *a, const void *b)
+{
+	return cmp_int(*(const unsigned int *)a, *(const unsigned int *)b);
+}
+
+/* The pages that "damo report wss" counts. */
+static unsigned long heat_wss(struct damon_target *t)
+{
+	struct damon_region *r;
+	unsigned long pages = 0;
+
+	damon_for_each_region(r, t)
+		pages += r->last_nr_accesses ? damon_sz_region(r) : 0;
+	return pages;
+}
+
+static void heat_test_wss(struct kunit *test)
+{
+	const struct heat_wss_case *c = test->param_value;
+	unsigned long start = GiB(3) + 77, at = 0, sum = 0;
+	struct heat_sim *sim = test->priv;
+	struct damon_target *t = heat_target(sim, start, 4 * c->pages + 3);
+	unsigned int percent[SECONDS(20)], nr = ARRAY_SIZE(percent);
+
+	for (unsigned int i = 0; i < 500 * nr; i++) {
+		/* It moves in the middle of an aggregation, and comes back after 12 s. */
+		unsigned long base = start + (i + 170) / 15000 % 4 * c->step;
+
+		at += heat_rand(sim, c->sweep ? 2 * c->pages / c->sweep + 1 : c->pages);
+		heat_add(sim, t, base + at % c->pages, 10000);
+		if (i % 500 < 499)
+			continue;
+		heat_aggregate(sim, false);
+		percent[i / 500] = 100 * heat_wss(t) / c->pages;
+		sum += percent[i / 500];
+	}
+	sort(percent, nr, sizeof(*percent), heat_compare_sizes, NULL);
+	kunit_info(test, "quartiles %u%% and %u%%, mean %lu%%\n", percent[nr / 4],
+		   percent[nr / 4 * 3], sum / nr);
+	KUNIT_EXPECT_GE(test, percent[nr / 4], 90);
+	KUNIT_EXPECT_LE(test, percent[nr / 4 * 3], 110);
+	KUNIT_EXPECT_LE(test, abs_diff(sum / nr, 100UL), 10);
+}
+
+/*
+ * Perf's frequency mode, at 1,000 samples a second.  For 20 ms in 200 the CPU runs
+ * another process, which is 30 times as fast, and the period trails behind both.
+ */
+static void heat_test_move_beside_bursts(struct kunit *test)
+{
+	struct heat_load load = {
+		.pages = GiB(2), .nr_spots = 32, .spot_pages = MiB(1), .noise = 10, .rate = 10,
+		.period = 2000,
+	};
+	struct heat_sim *sim = test->priv;
+	unsigned int events = 0;
+
+	heat_start(sim, &load);
+	for (unsigned int ms = 1; ms <= 8000; ms++) {
+		bool burst = ms % 200 < 20;
+		int speed = burst ? 60000 : 2000;
+
+		for (events += speed; events >= load.period; events -= load.period) {
+			if (!burst)
+				heat_feed(sim, &load);
+		}
+		if (ms % 4 == 0)
+			load.period += (speed - (int)load.period) / 8;
+		if (ms == 5050)
+			heat_place(sim, &load);
+		if (ms % 100 == 0)
+			heat_aggregate(sim, false);
+	}
+	KUNIT_EXPECT_GE(test, heat_score(sim, &load), 900);
+}
+
+/* Some memory, and the events a second that the walk gives it. */
+struct heat_query {
+	unsigned long start, end;
+	u64 rate;
+};
+
+static int heat_query_range(const struct damon_heat_range *range, void *data)
+{
+	struct heat_query *q = data;
+	unsigned long pages = clamp(q->end, range->start, range->end) -
+			      clamp(q->start, range->start, range->end);
+
+	q->rate += mul_u64_u64_div_u64(range->rate, pages, range->end - range->start);
+	return 0;
+}
+
+static u64 heat_walked_rate(struct heat_sim *sim, struct damon_target *t, unsigned long start,
+			    unsigned long pages)
+{
+	struct heat_query q = { start, start + pages };
+
+	KUNIT_ASSERT_EQ(sim->test, damon_heat_walk(sim->ctx, t, heat_query_range, &q), 0);
+	return q.rate >> DAMON_HEAT_RATE_SHIFT;
+}
+
+/* The events a second of as many @pages as dense as the region of @page. */
+static u64 heat_region_rate(struct heat_sim *sim, struct damon_target *t, unsigned long page,
+			    unsigned long pages)
+{
+	struct damon_region *r = heat_region(sim, t, page);
+
+	return mul_u64_u64_div_u64(damon_heat_rate(sim->ctx, t, r), pages, damon_sz_region(r)) >>
+	       DAMON_HEAT_RATE_SHIFT;
+}
+
+/* Mappings go the way of regions, and neither the place nor its neighbours keep the heat. */
+static void heat_test_removed_memory_leaves_no_heat(struct kunit *test)
+{
+	struct heat_load load = {
+		.pages = GiB(1), .nr_spots = 2, .spot_pages = MiB(9), .noise = 10, .rate = 5000,
+	};
+	struct damon_addr_range ranges[2] = { { 0 }, { 0, GiB(1) } }, all = { 0, GiB(1) };
+	struct heat_sim *sim = test->priv;
+	u64 half = HEAT_EVENTS_PER_SEC / 2;
+
+	heat_start(sim, &load);
+	heat_run(sim, &load, SECONDS(3));
+	ranges[0].end = load.spots[0];
+	ranges[1].start = load.spots[0] + load.spot_pages;
+	heat_set_ranges(sim, load.target, ranges, 2);
+	KUNIT_EXPECT_EQ(test, heat_walked_rate(sim, load.target, load.spots[0], MiB(9)), 0);
+	KUNIT_EXPECT_LT(test, heat_walked_rate(sim, load.target, 0, GiB(1) / 2), half / 8);
+	KUNIT_EXPECT_LT(test, heat_walked_rate(sim, load.target, load.spots[1], MiB(9)), half);
+	KUNIT_EXPECT_GT(test, heat_walked_rate(sim, load.target, load.spots[1], MiB(9)),
+			half - half / 5);
+
+	heat_set_ranges(sim, load.target, &all, 1);
+	KUNIT_EXPECT_LT(test, heat_walked_rate(sim, load.target, load.spots[0], MiB(9)), half / 100);
+}
+
+/* The coolest spot gets 200 samples.  nr_accesses is too coarse to tell 5 from 7. */
+static void heat_test_graded_rates(struct kunit *test)
+{
+	struct heat_load load = { .pages = GiB(2), .nr_spots = 4, .spot_pages = MiB(4) };
+	struct heat_sim *sim = test->priv;
+	struct heat_load noise = { .pages = GiB(2), .noise = 100, .rate = 200, .period = 10000 };
+	u64 last[2] = {};
+
+	heat_start(sim, &load);
+	noise.target = load.target;
+	for (unsigned int i = 0; i < 200 * 16; i++) {
+		unsigned int spot = int_sqrt(i * 7 % 16);
+
+		heat_add(sim, load.target, load.spots[spot] + heat_rand(sim, MiB(4)), 10000);
+		if (i % 160 == 159)
+			heat_run(sim, &noise, 1);
+	}
+	for (unsigned int i = 0; i < 4; i++) {
+		u64 exact = (2 * i + 1) * 100 * 10000, rates[] = {
+			heat_region_rate(sim, load.target, load.spots[i] + MiB(2), MiB(4)),
+			heat_walked_rate(sim, load.target, load.spots[i], MiB(4)),
+		};
+
+		for (int j = 0; j < 2; j++) {
+			KUNIT_EXPECT_LE(test, 100 * abs_diff(rates[j], exact), 15 * exact);
+			KUNIT_EXPECT_GT(test, rates[j], last[j]);
+			last[j] = rates[j];
+		}
+	}
+}
+
+/* The background is 700 times cooler than the spots, and must not be rounded up to their result. */
+static void heat_test_short_aggregations(struct kunit *test)
+{
+	for (unsigned int steps = 1; steps <= 4; steps++) {
+		struct heat_sim *sim = heat_sim_new(test, steps, 1);
+		struct heat_load load = {
+			.pages = GiB(2), .nr_spots = 13, .spot_pages = MiB(2), .noise = 10,
+			.rate = 5000,
+		};
+		unsigned long sum[2] = {}, hot = load.nr_spots * load.spot_pages;
+		struct damon_region *r;
+
+		sim->ctx->attrs.aggr_interval = steps * sim->ctx->attrs.sample_interval;
+		heat_start(sim, &load);
+		heat_run(sim, &load, 400 / steps);
+		damon_for_each_region(r, load.target) {
+			unsigned long in = heat_overlap(sim, &load, r);
+
+			sum[0] += r->last_nr_accesses * (damon_sz_region(r) - in);
+			sum[1] += r->last_nr_accesses * in;
+		}
+		KUNIT_EXPECT_GE(test, 100 * sum[1] / hot, 95);
+		KUNIT_EXPECT_LE(test, 100 * sum[0] / (load.pages - hot), 5);
+	}
+}
+
+static struct kunit_case heat_change_cases[] = {
+	KUNIT_CASE_PARAM(heat_test_wss, heat_wss_gen_params),
+	KUNIT_CASE(heat_test_move_beside_bursts),
+	KUNIT_CASE(heat_test_removed_memory_leaves_no_heat),
+	KUNIT_CASE(heat_test_graded_rates),
+	KUNIT_CASE(heat_test_short_aggregations),
+	{}
+};
+
+static struct kunit_suite heat_change_suite = {
+	.name = "damon-heat-change",
+	.init = heat_change_init,
+	.test_cases = heat_change_cases,
+};
+
+kunit_test_suite(heat_change_suite);
