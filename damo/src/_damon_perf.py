@@ -11,6 +11,7 @@ import re
 from typing import Any
 
 import _damo_fmt_str
+import _damon_rate
 
 type_hardware = 0
 type_software = 1
@@ -261,15 +262,17 @@ class PerfEvents:
     check_page_tables: bool = False
     budget_bp: int = 0
     interrupt_ns: int = default_interrupt_ns
+    heat_max_bytes: int = 0     # zero leaves it to the kernel
 
     # What the kernel reports.
     overhead_bp: int | None = dataclasses.field(default=None, compare=False)
+    heat_bytes: int | None = dataclasses.field(default=None, compare=False)
 
     def is_default(self) -> bool:
         return self == PerfEvents()
 
     def drop_results(self) -> None:
-        self.overhead_bp = None
+        self.overhead_bp = self.heat_bytes = None
         for event in self.events:
             event.error, event.stats = '', {}
 
@@ -286,6 +289,12 @@ class PerfEvents:
         if not params_only and self.overhead_bp is not None:
             lines.append(
                     'overhead: %s of a CPU' % format_bp(self.overhead_bp, raw))
+        if self.heat_max_bytes:
+            lines.append('heat memory limit: %s' %
+                         _damo_fmt_str.format_sz(self.heat_max_bytes, raw))
+        if not params_only and self.heat_bytes is not None:
+            lines.append('heat memory: %s' %
+                         _damo_fmt_str.format_sz(self.heat_bytes, raw))
         return '\n'.join(lines)
 
     @classmethod
@@ -298,6 +307,8 @@ class PerfEvents:
                 perf.check_page_tables = to_bool(name, value)
             elif name in ['budget_bp', 'interrupt_ns', 'overhead_bp']:
                 setattr(perf, name, to_number(name, value, 32))
+            elif name in ['heat_max_bytes', 'heat_bytes']:
+                setattr(perf, name, _damon_rate.to_bytes(name, value))
             else:
                 raise ValueError('perf_events has no \'%s\'' % name)
         return perf
@@ -309,4 +320,8 @@ class PerfEvents:
               'interrupt_ns': self.interrupt_ns}
         if not params_only and self.overhead_bp is not None:
             kv['overhead_bp'] = self.overhead_bp
+        if self.heat_max_bytes:
+            kv['heat_max_bytes'] = self.heat_max_bytes
+        if not params_only and self.heat_bytes is not None:
+            kv['heat_bytes'] = self.heat_bytes
         return kv

@@ -16,12 +16,14 @@ import _damo_perf_spec
 import _damon
 import _damon_perf
 import _damon_perf_sysfs
+import _damon_rate
 import _damon_sysfs
 from _damon_perf import PerfEvent, PerfEvents
 
 option_names = {
         'events': '--perf_event', 'budget_bp': '--perf_budget',
         'interrupt_ns': '--perf_interrupt_ns',
+        'heat_max_bytes': '--perf_heat_max_bytes',
         'check_page_tables': '--perf_check_page_tables'}
 
 # The context that an option is for (None: all), its field of PerfEvents, and
@@ -75,6 +77,8 @@ def settings_for(args: argparse.Namespace) -> tuple[Settings, str | None]:
                 value = _damon_perf.percent_to_bp(text)
             elif field == 'interrupt_ns':
                 value = _damon_perf.to_number('it', text, 32)
+            elif field == 'heat_max_bytes':
+                value = _damon_rate.to_bytes('it', text)
         except ValueError as e:
             return [], '%s %s: %s' % (option_names[field], text, e)
         settings.append((ctx_idx, field, value))
@@ -170,6 +174,9 @@ def set_argparser(parser: argparse.ArgumentParser, hide_help: bool) -> None:
     add('--perf_interrupt_ns', 'interrupt_ns',
         'cost of one interrupt, as the budget counts it',
         metavar='<nanoseconds>')
+    add('--perf_heat_max_bytes', 'heat_max_bytes',
+        'most memory that the kernel may keep the heat in, e.g., 64M',
+        metavar='<bytes>')
     add('--perf_check_page_tables', 'check_page_tables',
         'check page tables too, beside the samples', value=True)
     add('--perf_no_check_page_tables', 'check_page_tables',

@@ -13,6 +13,7 @@ from typing import Any
 import _damo_fs
 import _damo_pmu
 import _damon_perf
+import _damon_rate
 import _damon_sysfs
 
 unsupported_msg = ('this kernel cannot feed perf events to DAMON: it has no '
@@ -57,6 +58,11 @@ def write_perf_events_dir(dir_path: str,
             os.path.join(dir_path, 'nr_perf_events'), perf.events)
     for idx, event in enumerate(perf.events):
         err = err or write_event_dir(os.path.join(dir_path, '%d' % idx), event)
+    if os.path.isfile(os.path.join(dir_path, 'heat_max_bytes')):
+        err = err or write_files(dir_path,
+                                 {'heat_max_bytes': perf.heat_max_bytes})
+    elif perf.heat_max_bytes:
+        return 'this kernel has no perf_events/heat_max_bytes'
     return err or write_files(dir_path, {
         'check_page_tables': perf.check_page_tables,
         'budget_bp': perf.budget_bp, 'interrupt_ns': perf.interrupt_ns})
@@ -91,7 +97,10 @@ def files_content_to_perf_events(
                 'check_page_tables', content['check_page_tables']),
             budget_bp=int(content['budget_bp']),
             interrupt_ns=int(content['interrupt_ns']),
-            overhead_bp=int(content['overhead_bp']))
+            heat_max_bytes=int(content.get('heat_max_bytes', 0)),
+            overhead_bp=int(content['overhead_bp']),
+            heat_bytes=(int(content['heat_bytes'])
+                        if 'heat_bytes' in content else None))
 
 
 def perf_events_dir_of(kdamond_idx: int) -> str:
@@ -127,6 +136,12 @@ def supported() -> bool:
     if raised:
         _damo_fs.write_file(raised[0], '0')
     return found
+
+
+def has_rate_tracepoint() -> bool:
+    tracefs = _damo_fs.dev_mount_point('tracefs')
+    return tracefs is not None and os.path.isdir(
+            os.path.join(tracefs, 'events', 'damon', _damon_rate.tracepoint))
 
 
 def sampling_kdamond_idxs() -> list[int]:

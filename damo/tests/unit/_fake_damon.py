@@ -4,7 +4,9 @@
 Run damo's commands on a directory that acts like the DAMON sysfs interface.
 """
 
+import array
 import contextlib
+import errno
 import io
 import os
 import shutil
@@ -27,6 +29,7 @@ def zeros(names):
 
 
 PERF_EVENTS = {**zeros('nr_perf_events budget_bp overhead_bp'),
+               **zeros('heat_max_bytes heat_bytes'),
                'check_page_tables': 'N', 'interrupt_ns': 2000}
 
 # What a write to each nr_* file makes
@@ -56,7 +59,8 @@ DIRS = {
         'tried_regions': {
             'total_bytes': 4096,
             '0': {'start': 4096, 'end': 8192, 'nr_accesses': 5, 'age': 1,
-                  'sz_filter_passed': 0, 'hugepage_density_bp': 19}}},
+                  'sz_filter_passed': 0, 'hugepage_density_bp': 19,
+                  'events_per_sec': 6000000}}},
     'nr_filters': {'type': 'anon', 'matching': 'N', 'allow': 'N',
                    'memcg_path': '', **zeros('min max')},
     'nr_perf_events': {
@@ -70,6 +74,16 @@ DIRS = {
 }
 
 REFUSAL = 'there is no hardware PMU; use a software event'
+
+
+def ranking(*targets):
+    '''Each target is a pid and its (start, end, events a second, samples).'''
+    words = [1, len(targets), 10, 0]
+    for pid, ranges in targets:
+        words += [pid, 1 << 30, len(ranges), 0]
+        for start, end, rate, nr_samples in ranges:
+            words += [start, end, rate << 10, nr_samples]
+    return array.array('Q', words).tobytes()
 
 
 class DamonTestCase(_fake_pmus.PmuTestCase):
@@ -86,6 +100,12 @@ class DamonTestCase(_fake_pmus.PmuTestCase):
                                      'kernel/mm/damon/admin/kdamonds')
         _fake_pmus.write_tree(self.kdamonds, zeros('nr_kdamonds'))
         os.mkdir(os.path.join(self.root, 'module'))
+        # What update_ranking hands over, and the commands that were given
+        self.ranking = ranking()
+        self.commands = []
+        self.rankings = os.path.join(self.kdamonds, '../rankings')
+        if self.has_perf_events:
+            os.mkdir(self.rankings)
         sysinfo = _damo_sysinfo.SystemInfo(
                 '3.4.1', '7.3.0', sysfs_path=self.root, avail_damon_features=[
                     f for f in _damon_features.features_list
@@ -133,7 +153,22 @@ class DamonTestCase(_fake_pmus.PmuTestCase):
                 _fake_pmus.write_tree(
                         path + '/monitoring_attrs/perf_events', PERF_EVENTS)
 
+    def run_ranking_command(self, kdamond, command):
+        path = os.path.join(self.rankings, str(kdamond))
+        if command == 'clear_ranking':
+            return os.remove(path)
+        if not _damon_sysfs.is_kdamond_running(kdamond):
+            return os.strerror(errno.ECANCELED)
+        if self.in_force[kdamond]['nr_perf_events'] == '0':
+            return os.strerror(errno.ENODATA)
+        with open(path, 'wb') as f:
+            f.write(self.ranking)
+        return None
+
     def run_state_command(self, kdamond, command):
+        self.commands.append(command)
+        if command.endswith('_ranking'):
+            return self.run_ranking_command(kdamond, command)
         files = self.files(kdamond)
         events = [str(i) for i in range(int(files.get('nr_perf_events', 0)))]
         if command in ['on', 'commit']:

@@ -15,7 +15,8 @@ EVERYTHING = (
         ' --perf_event ibs_op/cnt_ctl=1,config1=0xfedcba9876543211,'
         'period=4096,cpus=0,2,access=loads,page_size,may_be_quiet/upp'
         ' --perf_event cpu-clock/address=code,freq=99/ --perf_budget 0.29%'
-        ' --perf_interrupt_ns 900 --perf_check_page_tables')
+        ' --perf_interrupt_ns 900 --perf_check_page_tables'
+        ' --perf_heat_max_bytes 1M')
 TWO_KDAMONDS = (' --kdamond --damon_ctx --damon_target --target_pid 1 %s'
                 ' --kdamond --damon_ctx --damon_target --target_pid 2 %s')
 
@@ -30,6 +31,7 @@ class TestCommands(_fake_damon.DamonTestCase):
         self.assertEqual(
             {k: v for k, v in files.items() if not k.startswith('1/')},
             {'nr_perf_events': '2', 'budget_bp': '29', 'interrupt_ns': '900',
+             'heat_max_bytes': '1048576', 'heat_bytes': '0',
              'check_page_tables': 'Y', 'overhead_bp': '0', '0/type': '11',
              '0/config': '524288', '0/config1': '18364758544493064721',
              '0/config2': '1', '0/freq': 'N', '0/sample_period': '4096',
