@@ -79,7 +79,7 @@ def _damo(out: Path) -> None:
             'Architecture: all\n'
             f'Maintainer: {user} <{user}@{os.uname().nodename}>\n'
             'Depends: python3\n'
-            'Recommends: python3-yaml\n'
+            'Recommends: gnuplot-nox | gnuplot, python3-yaml\n'
             'Description: DAMON user-space tool, with perf event sampling\n'
         ).encode())
         for script, action in ('postinst', 'py3compile'), ('prerm', 'py3clean'):

@@ -18,7 +18,7 @@ PACKAGES = {
     'lint': 'flake8 mypy shellcheck',
     'checkpatch': 'python3-git python3-ply',
     'docs': 'python3-sphinx python3-yaml',
-    'damo': 'file python3-yaml',
+    'damo': 'file gnuplot-nox python3-yaml',
     'arm64': 'gcc-aarch64-linux-gnu libc6-dev-arm64-cross',
     'bench': 'redis-server redis-tools sqlite3',
     'deb': ('build-essential cpio debhelper dwarves gawk kmod libdw-dev '

@@ -24,7 +24,7 @@ sys.path.insert(0, os.environ['DAMON_SELFTESTS'])
 
 from _damon_perf import EVENTS, Kdamond, Regions  # noqa: E402
 from _damon_perf_machine import AREA, MIB, Target, hook  # noqa: E402
-from _damon_perf_test import read  # noqa: E402
+from _damon_perf_test import errno_of, read  # noqa: E402
 
 KDAMOND = Kdamond(0)
 KDAMONDS, CONTEXT = Path(KDAMOND.dir).parent, Path(KDAMOND.ctx)
@@ -104,7 +104,7 @@ def hide_perf_events():
 def settings():
     return {str(path.relative_to(PERF)): read(path)
             for path in [*PERF.glob('*'), *PERF.glob('0/*')]
-            if path.is_file() and path.name != 'overhead_bp'}
+            if path.is_file() and path.name not in ('overhead_bp', 'heat_bytes')}
 
 
 def wait_for(what, condition):
@@ -115,7 +115,8 @@ def wait_for(what, condition):
 
 
 def counted(name, least):
-    KDAMOND.state('update_perf_events_stats')
+    # damo record may be taking a ranking.
+    assert errno_of(KDAMOND.state, 'update_perf_events_stats') in (None, 'EBUSY')
     return KDAMOND.stat(name) >= least
 
 
@@ -139,10 +140,20 @@ class Workload:
         inside, total = regions.heat(AREA + 20 * MIB, 4 * MIB), regions.heat(AREA, 64 * MIB)
         assert 4 * inside > 64 * total * 0.7, heats
 
+    def assert_hotset(self, options):
+        report = json.loads(damo('report hotset --format json --share 80% '
+                                 '--by mapping ' + options).stdout)
+        self.assert_found([(r['start'], r['end'], 1) for r in report['ranges']])
+        assert 2 << 20 < report['bytes'] < 5 << 20, report
+        assert abs(report['share'] - 0.8) < 0.01, report
+        assert report['groups'][0]['name'] == '[anon]', report
+        return report
+
 
 def start_auto(work):
     result = damo('start --perf_event auto/freq=1000,page_size,cpus=0-1/ '
-                  f'--perf_budget 90% --sample 20ms --aggr 400ms {work.target}')
+                  '--perf_budget 90% --perf_heat_max_bytes 16M '
+                  f'--sample 20ms --aggr 400ms {work.target}')
     assert re.search('auto chose .*memsim/mem-loads', result.stderr), result
     assert KDAMOND.running()
     with work:
@@ -157,6 +168,7 @@ def report_damon(work):
                       out)
     assert match and int(match[1].replace(',', '')) >= 1000, out
     assert 'budget: 90 %' in out, out
+    assert re.search(r'limit: 16.000 MiB\s+heat memory: [1-9]', out), out
 
 
 def report_access(work):
@@ -166,7 +178,25 @@ def report_access(work):
     regions = json.loads(re.sub(r'(?<=\d),(?=\d)', '', out))[0]['snapshots'][0]['regions']
     work.assert_found([(int(r['start']), int(r['end']),
                         int(r['nr_accesses']['samples'])) for r in regions])
+    work.assert_found([(int(r['start']), int(r['end']),
+                        r['events_per_sec'] / (int(r['end']) - int(r['start'])))
+                       for r in regions])
     assert settings() == before and counted('nr_credited', 1000)
+
+
+def hotset(work):
+    """What is staged must be neither reported nor committed."""
+    staged = CONTEXT / 'targets/0/pid_target'
+    staged.write_text('1')
+    try:
+        with work:
+            wait_for('samples', lambda: counted('nr_credited', 5000))
+            report = work.assert_hotset('')
+    finally:
+        staged.write_text(str(work.pid))
+    assert {r['pid'] for r in report['ranges']} == {work.pid}, report
+    assert report['event'] == 'loads', report
+    assert not os.listdir(KDAMONDS.parent / 'rankings')
 
 
 def tune(work):
@@ -201,6 +231,18 @@ def density_filter(work):
     damo(f'tune --sample 50ms --aggr 1s {work.target}')
 
 
+def rate_filter(work):
+    def tried(low, high):
+        damo(f'tune --sample 20ms --aggr 400ms {work.target} --damos_action stat '
+             f'--damos_filter allow event_rate {low} {high}')
+        KDAMOND.state('update_schemes_tried_bytes')
+        return int(read(CONTEXT / 'schemes/0/tried_regions/total_bytes'))
+
+    with work:
+        wait_for('the hot 4 MiB', lambda: 3 << 20 < tried('10k', 'max') < 6 << 20)
+    damo(f'tune --sample 50ms --aggr 1s {work.target}')
+
+
 def refused_start(work):
     out = damo(f'start --perf_event cycles {work.target}', ok=False).stdout
     reason = KDAMOND.error()
@@ -213,7 +255,8 @@ def plain_start_inherits_nothing(work):
     damo(f'start {work.target}')
     assert KDAMOND.running()
     assert settings() == {'nr_perf_events': '0', 'check_page_tables': 'N',
-                          'budget_bp': '0', 'interrupt_ns': '2000'}
+                          'budget_bp': '0', 'interrupt_ns': '2000',
+                          'heat_max_bytes': '0'}
     KDAMOND.state('off')
 
 
@@ -249,6 +292,11 @@ def record_and_heatmap(work):
               if re.fullmatch(r'[\d.]+\s+\d+\s+[\d.]+', line.strip())]
     work.assert_found([(int(addr), int(addr) + (end - start) // 64,
                         float(heat)) for _, addr, heat in pixels])
+    work.assert_hotset('--input sampled')
+    with file_on_path():
+        out = damo('report access --input sampled').stdout
+    assert re.search(r'total rate: [1-9][\d,]* slow-loads/s', out), out
+    assert 'hz' not in out, out
 
 
 def stock_damo_records(work):
@@ -281,6 +329,7 @@ def stock_kernel(work):
     damo(f'tune --aggr 200ms {work.target}')
     assert damo('report damon').stdout == stock('report damon').stdout
     assert 'total size: 64.000 MiB' in damo('report access').stdout
+    assert 'CONFIG_DAMON_PERF' in damo('report hotset', ok=False).stderr
     damo('stop')
     assert 'verdict: FAIL' in damo('perf_check', ok=False).stdout
 
@@ -303,8 +352,8 @@ def perf_check_fails(work):
 
 
 # Each goes on from the state that the one before it leaves.
-CASES = [start_auto, report_damon, report_access, tune, refused_tune,
-         density_filter, stock_damo_records, refused_start,
+CASES = [start_auto, report_damon, report_access, hotset, tune, refused_tune,
+         density_filter, rate_filter, stock_damo_records, refused_start,
          plain_start_inherits_nothing, record_and_heatmap,
          kernel_without_perf_events]
 
