@@ -52,6 +52,7 @@ def word_in(names: list[str]) -> str:
 
 def counted_by(event: PerfEvent) -> str:
     if not event.pmu and event.type in [_damon_perf.type_hardware,
+                                        _damon_perf.type_cache,
                                         _damon_perf.type_software]:
         return word_in([event.name_and_terms()[0]])
     pmu = (_damo_pmu.pmu_of_name(event.pmu) if event.pmu

@@ -43,7 +43,8 @@ class Curve:
         self.ranking = ranking
         self.starts = list(chain(*(t.starts for t in ranking.targets)))
         self.ends = list(chain(*(t.ends for t in ranking.targets)))
-        self.rates = list(chain(*(t.rates for t in ranking.targets)))
+        self.rates: list[int] = list(
+                chain(*(t.rates for t in ranking.targets)))
         sizes = list(map(sub, self.ends, self.starts))
         if min(sizes, default=1) <= 0:
             raise _damo_ranking.RankingError('the ranking has an empty range')
@@ -51,8 +52,9 @@ class Curve:
         self.order = sorted(compress(range(len(sizes)), self.rates),
                             key=densities.__getitem__, reverse=True)
         # The curve's corners
-        self.size_sums = [0, *accumulate(map(sizes.__getitem__, self.order))]
-        self.rate_sums = [
+        self.size_sums: list[int] = [
+                0, *accumulate(map(sizes.__getitem__, self.order))]
+        self.rate_sums: list[int] = [
                 0, *accumulate(map(self.rates.__getitem__, self.order))]
         self.total_bytes = self.size_sums[-1]
         self.total_rate = self.rate_sums[-1]

@@ -10,6 +10,7 @@ import dataclasses
 
 import _damo_perf_spec
 import _damo_pmu
+from _damo_perf_spec import intel_all_loads
 from _damo_pmu import Pmu
 from _damon_perf import PerfEvent
 
@@ -19,7 +20,6 @@ ibs_period = 262144
 # In cycles, as 'perf mem' has it.  Leaves out hits in the nearest caches.
 load_latency = 30
 
-intel_all_loads = 'event=0xd0,umask=0x81'
 intel_all_stores = 'event=0xd0,umask=0x82'
 
 # These record data addresses, but their driver lists no mem-loads.

@@ -7,7 +7,10 @@ Parse perf's event syntax.  Mistakes raise ValueError.
 from __future__ import annotations
 
 import re
+import sys
+from typing import Iterable
 
+import _damo_perf_tool
 import _damo_pmu
 import _damon_perf
 from _damo_pmu import Pmu
@@ -20,7 +23,9 @@ config_fields = ['config', 'config1', 'config2']
 damon_terms = ['address', 'access', 'cpus', 'page_size', 'may_be_quiet']
 common_terms = ['period', 'freq', *config_fields, *damon_terms]
 
-raw_pattern = re.compile(r'r(?:0x)?([0-9a-fA-F]+)')
+raw_pattern = re.compile(r'r(?:0x)?([0-9a-f]+)', re.IGNORECASE)
+
+intel_all_loads = 'event=0xd0,umask=0x81'
 
 # A name and a value.  The value is None if only the name was given.
 Terms = list[tuple[str, 'str | None']]
@@ -28,6 +33,24 @@ Terms = list[tuple[str, 'str | None']]
 
 def listed(names: list[str]) -> str:
     return ', '.join(names) or 'none'
+
+
+def spelt(name: str, known: Iterable[str]) -> str:
+    '''The known name that differs in letter case at most, or else name.'''
+    return {word.lower(): word for word in known}.get(name.lower(), name)
+
+
+def split_list(text: str) -> list[str]:
+    '''Split at the commas that are not between an event's slashes.'''
+    if '{' in text:
+        raise ValueError('DAMON has no event groups; leave out the braces')
+    specs = ['']
+    for char in text:
+        if char == ',' and specs[-1].count('/') % 2 == 0:
+            specs.append('')
+        else:
+            specs[-1] += char
+    return [spec.strip() for spec in specs if spec.strip()] or ['']
 
 
 def split_terms(text: str) -> Terms:
@@ -38,7 +61,7 @@ def split_terms(text: str) -> Terms:
         if terms and terms[-1][0] == 'cpus' and name[:1].isdigit():
             terms[-1] = ('cpus', '%s,%s' % (terms[-1][1], word.strip()))
         else:
-            terms.append((name, value if equals else None))
+            terms.append((spelt(name, common_terms), value if equals else None))
     return terms
 
 
@@ -49,7 +72,7 @@ def split_spec(spec: str) -> tuple[str, str, str]:
         raise ValueError(
                 'expected one event, as auto, <event>[:<modifiers>], '
                 '<event>/<terms>/[<modifiers>] or <pmu>/<terms>/[<modifiers>]')
-    return match[1], match[2] or '', match[3]
+    return spelt(match[1], ['auto']), match[2] or '', match[3]
 
 
 def set_format_term(event: PerfEvent, pmu: Pmu, name: str, text: str) -> None:
@@ -143,6 +166,9 @@ def finish(event: PerfEvent, pmu: Pmu | None, terms: Terms,
            modifiers: str) -> PerfEvent:
     if not event.sample_period:
         set_rate(event, 'freq', '%d' % default_freq)
+    if pmu:
+        known = [*pmu.formats(), *pmu.events()]
+        terms = [(spelt(name, known), value) for name, value in terms]
     if {'period', 'freq'} <= set(dict(terms)):
         raise ValueError('give period or freq, not both')
     for name, value in expand_event_name(pmu, terms) if pmu else terms:
@@ -151,11 +177,61 @@ def finish(event: PerfEvent, pmu: Pmu | None, terms: Terms,
     return event
 
 
+def made_precise(event: PerfEvent, pmu: Pmu | None) -> PerfEvent:
+    '''Where a PMU has precise events, only they have a data address.'''
+    if pmu and pmu.max_precise() and event.address == 'data':
+        event.precise_ip = event.precise_ip or 1
+    return event
+
+
 def pmu_event(pmu: Pmu, terms: Terms, modifiers: str) -> PerfEvent:
     event = PerfEvent(type=pmu.type())
     if event.type >= _damo_pmu.first_dynamic_type:
         event.pmu = pmu.name
     return finish(event, pmu, terms, modifiers)
+
+
+def typed_pmu_event(pmu: Pmu, terms: Terms, modifiers: str) -> PerfEvent:
+    '''As pmu_event(), with what perf would add for a memory event.'''
+    names = [name.lower() for name, _ in terms]
+    if 'mem-loads' not in names and 'mem-stores' not in names:
+        return pmu_event(pmu, terms, modifiers)
+    if ('mem-loads' in names and 'mem-loads-aux' in pmu.events() and
+            'ldlat' not in names):
+        sys.stderr.write('mem-loads of %s works only in a group, which DAMON '
+                         'cannot have; sampling all loads\n' % pmu.name)
+        terms = split_terms(intel_all_loads) + [
+                term for term in terms if term[0].lower() != 'mem-loads']
+    return made_precise(pmu_event(pmu, terms, modifiers), pmu)
+
+
+def generic_events(event_type: int, config: int, terms: Terms,
+                   modifiers: str) -> list[PerfEvent]:
+    cores = _damo_pmu.core_pmus()
+    pmus = {config: _damo_pmu.pmu_of_type(_damon_perf.type_raw)}
+    if len(cores) > 1 and 'config' not in dict(terms):
+        # The upper half of config names the core type's PMU.
+        pmus = {core.type() << 32 | config: core for core in cores}
+    events = []
+    for config, pmu in pmus.items():
+        events.append(finish(PerfEvent(type=event_type, config=config), pmu,
+                             terms, modifiers))
+        if event_type == _damon_perf.type_cache:
+            made_precise(events[-1], pmu)
+    return events
+
+
+def events_of_perf(name: str, terms: Terms, modifiers: str) -> list[PerfEvent]:
+    events = []
+    for fields in _damo_perf_tool.resolve(name):
+        event = PerfEvent()
+        for field, value in fields.items():
+            event.set(field, value)
+        pmu = _damo_pmu.pmu_of_type(event.type)
+        if pmu and event.type >= _damo_pmu.first_dynamic_type:
+            event.pmu = pmu.name
+        events.append(made_precise(finish(event, pmu, terms, modifiers), pmu))
+    return events
 
 
 def software_event(name: str, terms: Terms, modifiers: str) -> PerfEvent:
@@ -170,14 +246,16 @@ def software_event(name: str, terms: Terms, modifiers: str) -> PerfEvent:
 def unknown_name(name: str) -> ValueError:
     pmus = _damo_pmu.all_pmus()
     return ValueError(
-            'no event or PMU is named \'%s\'; events are: %s; PMUs are: %s' % (
+            'no event or PMU is named \'%s\'; events are: %s; PMUs are: %s; %s' % (
                 name,
                 listed(['auto', 'r<hex>', *sorted(
                     {event for pmu in pmus for event in pmu.events()
                      if event.startswith('mem-')}),
                     *_damon_perf.software_events,
-                    *_damon_perf.hardware_events]),
-                listed([pmu.name for pmu in pmus])))
+                    *_damon_perf.hardware_events, 'LLC-load-misses']),
+                listed([pmu.name for pmu in pmus]),
+                '\'perf list\' has more' if _damo_perf_tool.installed() else
+                'the names of each CPU model need perf to be installed'))
 
 
 def parse(spec: str) -> list[PerfEvent]:
@@ -185,33 +263,43 @@ def parse(spec: str) -> list[PerfEvent]:
     name, terms_text, modifiers = split_spec(spec)
     terms = split_terms(terms_text)
 
+    all_pmus = _damo_pmu.all_pmus()
+    name = spelt(name, [
+        *(event for pmu in all_pmus for event in pmu.events()),
+        *_damon_perf.hardware_events, *_damon_perf.cache_events,
+        *_damon_perf.software_events, *(pmu.name for pmu in all_pmus)])
+
     pmu = _damo_pmu.pmu_of_name(name)
     if pmu is not None:
         if '/' not in spec:
             raise ValueError(
                     '%s is a PMU; write %s/<terms>/; its events are: %s' %
                     (name, name, listed(pmu.events())))
-        return [pmu_event(pmu, terms, modifiers)]
+        # Only the names of perf's tables have a dot.
+        if terms and '.' in terms[0][0] and terms[0][1] is None:
+            events = events_of_perf('%s/%s/' % (name, terms[0][0]), terms[1:],
+                                    modifiers)
+            if events:
+                return events
+        return [typed_pmu_event(pmu, terms, modifiers)]
     if name in _damon_perf.software_events:
         return [software_event(name, terms, modifiers)]
+    for event_type, names in [
+            (_damon_perf.type_hardware, _damon_perf.hardware_events),
+            (_damon_perf.type_cache, _damon_perf.cache_events)]:
+        if name in names:
+            return generic_events(event_type, names[name], terms, modifiers)
 
-    core_pmu = _damo_pmu.pmu_of_type(_damon_perf.type_raw)
-    if name in _damon_perf.hardware_events:
-        config = _damon_perf.hardware_events[name]
-        cores = _damo_pmu.core_pmus()
-        if len(cores) < 2 or 'config' in dict(terms):
-            return [finish(PerfEvent(config=config), core_pmu, terms,
-                           modifiers)]
-        # The upper half of config names the core type's PMU.
-        return [finish(PerfEvent(config=core.type() << 32 | config), core,
-                       terms, modifiers) for core in cores]
-
-    pmus = [pmu for pmu in _damo_pmu.all_pmus() if name in pmu.events()]
+    pmus = [pmu for pmu in all_pmus if name in pmu.events()]
     if pmus:
-        return [pmu_event(pmu, [(name, None), *terms], modifiers)
+        return [typed_pmu_event(pmu, [(name, None), *terms], modifiers)
                 for pmu in pmus]
     raw = raw_pattern.fullmatch(name)
-    if raw is None:
+    if raw is not None:
+        return [finish(PerfEvent(type=_damon_perf.type_raw),
+                       _damo_pmu.pmu_of_type(_damon_perf.type_raw),
+                       [('config', '0x' + raw[1]), *terms], modifiers)]
+    events = events_of_perf(name, terms, modifiers)
+    if not events:
         raise unknown_name(name)
-    return [finish(PerfEvent(type=_damon_perf.type_raw), core_pmu,
-                   [('config', '0x' + raw[1]), *terms], modifiers)]
+    return events

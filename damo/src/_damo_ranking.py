@@ -119,7 +119,8 @@ class Ranking:
         if kv['byteorder'] != sys.byteorder:
             words.byteswap()
         known = {f.name: kv[f.name] for f in dataclasses.fields(cls)}
-        return cls(**{**known, 'words': words})
+        known['words'] = words
+        return cls(**known)
 
 
 def rankings_dir() -> str:

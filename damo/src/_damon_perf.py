@@ -15,6 +15,7 @@ import _damon_rate
 
 type_hardware = 0
 type_software = 1
+type_cache = 3
 type_raw = 4
 
 hardware_events = {
@@ -24,6 +25,15 @@ hardware_events = {
 software_events = {
         'cpu-clock': 0, 'task-clock': 1, 'page-faults': 2, 'faults': 2,
         'minor-faults': 5, 'major-faults': 6}
+
+# perf's generic cache events.  Their config has a byte for each of the three.
+cache_events = {
+        '%s-%s' % (cache, name): cache_id | op_id << 8 | missed << 16
+        for cache_id, cache in enumerate([
+            'L1-dcache', 'L1-icache', 'LLC', 'dTLB', 'iTLB', 'branch', 'node'])
+        for op_id, (op, ops) in enumerate([
+            ('load', 'loads'), ('store', 'stores'), ('prefetch', 'prefetches')])
+        for missed, name in enumerate([ops, op + '-misses'])}
 
 addresses = ['data', 'code', 'branch']
 accesses = ['all', 'loads', 'stores']
@@ -45,6 +55,8 @@ page_size_stats = {
 
 def to_number(name: str, value: object, nr_bits: int) -> int:
     text = str(value).strip()
+    if re.fullmatch(r'\d{1,3}(,\d{3})+', text):
+        text = text.replace(',', '')
     try:
         number = int(text, 16 if text.lower().startswith('0x') else 10)
     except ValueError:
@@ -67,14 +79,16 @@ def to_bool(name: str, value: object) -> bool:
 
 def to_choice(name: str, value: object, choices: list[str]) -> str:
     text = str(value).strip()
-    if text not in choices:
+    if text.lower() not in choices:
         raise ValueError('%s should be one of %s, not \'%s\'' %
                          (name, ', '.join(choices), text))
-    return text
+    return text.lower()
 
 
 def to_cpu_list(value: object) -> str:
-    text = str(value).strip()
+    items = value if isinstance(value, list) else [value]
+    text = ','.join(str(item) for item in items if item is not None)
+    text = re.sub(r' *([-,]) *', r'\1', text.strip())
     if not re.fullmatch(r'(\d+(-\d+)?(,\d+(-\d+)?)*)?', text):
         raise ValueError(
                 'cpus should be a list such as 0-3,8, not \'%s\'' % text)
@@ -152,7 +166,7 @@ class PerfEvent:
             raise ValueError('a perf event has no \'%s\'' % name)
 
     def name_and_terms(self) -> tuple[str, list[str]]:
-        names = {type_hardware: hardware_events,
+        names = {type_hardware: hardware_events, type_cache: cache_events,
                  type_software: software_events}.get(self.type, {})
         for name, config in names.items():
             if config == self.config and not self.pmu:

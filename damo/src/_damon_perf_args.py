@@ -45,7 +45,7 @@ class PerfOption(argparse.Action):
 
 
 def events_for(spec: str) -> list[PerfEvent]:
-    if spec == 'none':
+    if spec.lower() == 'none':
         return []
     name, terms, modifiers = _damo_perf_spec.split_spec(spec)
     if name != 'auto':
@@ -72,7 +72,8 @@ def settings_for(args: argparse.Namespace) -> tuple[Settings, str | None]:
         value = text
         try:
             if field == 'events':
-                value = events_for(text)
+                value = [event for spec in _damo_perf_spec.split_list(text)
+                         for event in events_for(spec)]
             elif field == 'budget_bp':
                 value = _damon_perf.percent_to_bp(text)
             elif field == 'interrupt_ns':
@@ -126,7 +127,7 @@ def apply(settings: Settings, kdamonds: list[Any],
 def check_kernel(args: argparse.Namespace) -> str | None:
     '''To be called before a target command is started for nothing.'''
     if not given(args) or all(
-            text == 'none' for _, _, text in args.perf_options):
+            str(text).lower() == 'none' for _, _, text in args.perf_options):
         return None
     if _damon_perf_sysfs.supported():
         return None
@@ -149,8 +150,7 @@ def handle_failed_commit(err: str, running: list[Any]) -> str:
     if refusal is not None:
         err = '%s: %s' % (err, refusal[1])
     # If they stayed staged, the next tune or snapshot would commit them.
-    if _damon_perf_sysfs.sampling_kdamond_idxs():
-        _damon.commit(running)
+    _damon.commit(running)
     return err
 
 

@@ -46,7 +46,12 @@ def write_event_dir(dir_path: str,
         if pmu is None:
             return 'this machine has no PMU \'%s\'' % event.pmu
         values['type'] = pmu.type()
-    return write_files(dir_path, values)
+    err = write_files(dir_path, values)
+    if err is not None and os.path.join(dir_path, 'cpus') in err:
+        return 'cpus=%s does not fit this machine, whose CPUs are %s' % (
+                event.cpus, read(_damon_sysfs.get_sysfs_root(),
+                                 'devices/system/cpu/possible'))
+    return err
 
 
 def write_perf_events_dir(dir_path: str,

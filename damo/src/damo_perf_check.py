@@ -229,7 +229,7 @@ def main(args: argparse.Namespace) -> None:
     if _damon.any_kdamond_running():
         print('DAMON is in use; \'damo stop\' it first')
         sys.exit(1)
-    damo_start.handle_modules()
+    damo_start.handle_modules(args)
     for signum in [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]:
         signal.signal(signum, lambda signum, _: sys.exit(128 + signum))
 
@@ -268,4 +268,5 @@ def set_argparser(parser: argparse.ArgumentParser) -> None:
                         metavar='<bytes>',
                         help='memory of the workload (default: 512M)')
     _damon_perf_args.set_argparser(parser, hide_help=True)
+    damo_start.set_modules_argparser(parser)
     _damon_args.add_interface_debug_args(parser)

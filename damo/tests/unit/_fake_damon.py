@@ -43,7 +43,8 @@ DIRS = {
             'intervals': {'sample_us': 5000, 'aggr_us': 100000,
                           'update_us': 60000000},
             'nr_regions': {'min': 10, 'max': 1000}}},
-    'nr_targets': {'pid_target': 0, 'regions': zeros('nr_regions')},
+    'nr_targets': {'pid_target': 0, 'obsolete_target': 'N',
+                   'regions': zeros('nr_regions')},
     'nr_regions': zeros('start end'),
     'nr_schemes': {
         'action': 'stat', 'apply_interval_us': 0, 'target_nid': -1,
@@ -73,6 +74,9 @@ DIRS = {
                        'nr_pmd_page nr_pud_page nr_other_page')},
 }
 
+# No process has this number, or a higher one.
+NO_PID = 1 << 22
+
 REFUSAL = 'there is no hardware PMU; use a software event'
 
 
@@ -101,7 +105,8 @@ class DamonTestCase(_fake_pmus.PmuTestCase):
         _fake_pmus.write_tree(self.kdamonds, zeros('nr_kdamonds'))
         os.mkdir(os.path.join(self.root, 'module'))
         # What update_ranking hands over, and the commands that were given
-        self.ranking = ranking()
+        self.ranking = None
+        self.pids = {}
         self.commands = []
         self.rankings = os.path.join(self.kdamonds, '../rankings')
         if self.has_perf_events:
@@ -162,7 +167,8 @@ class DamonTestCase(_fake_pmus.PmuTestCase):
         if self.in_force[kdamond]['nr_perf_events'] == '0':
             return os.strerror(errno.ENODATA)
         with open(path, 'wb') as f:
-            f.write(self.ranking)
+            f.write(self.ranking or
+                    ranking(*((pid, []) for pid in self.pids[kdamond])))
         return None
 
     def run_state_command(self, kdamond, command):
@@ -171,7 +177,13 @@ class DamonTestCase(_fake_pmus.PmuTestCase):
             return self.run_ranking_command(kdamond, command)
         files = self.files(kdamond)
         events = [str(i) for i in range(int(files.get('nr_perf_events', 0)))]
+        if command == 'on' and _damon_sysfs.is_kdamond_running(kdamond):
+            return os.strerror(errno.EBUSY)
         if command in ['on', 'commit']:
+            ctx = _damon.current_kdamonds()[kdamond].contexts[0]
+            if any(int(t.pid or 0) > 2 and not os.path.exists('/proc/%s' % t.pid)
+                   for t in ctx.targets):
+                return os.strerror(errno.EINVAL)
             errors = {e: {'error': REFUSAL * (files[e + '/type'] == '0')}
                       for e in events}
             if errors:
@@ -179,6 +191,8 @@ class DamonTestCase(_fake_pmus.PmuTestCase):
             if any(e['error'] for e in errors.values()):
                 return 'No such file or directory'
             self.in_force[kdamond] = files
+            self.pids[kdamond] = [int(t.pid or 0) for t in ctx.targets
+                                  if not t.obsolete]
         if command in ['off', 'update_perf_events_stats'] and events:
             _fake_pmus.write_tree(self.perf_dir(kdamond), {'0': self.counts})
         if command in ['on', 'off']:
@@ -195,6 +209,10 @@ class DamonTestCase(_fake_pmus.PmuTestCase):
         elif name == 'state':
             err = self.run_state_command(int(os.path.basename(parent)),
                                          content)
+        elif name == 'obsolete_target':
+            _fake_pmus.write_tree(parent, {name: 'NY'[int(content)]})
+        elif name == 'cpus' and '5' in content:
+            err = os.strerror(errno.ERANGE)
         elif content:   # an empty write does not reach the kernel
             _fake_pmus.write_tree(parent, {name: content.strip()})
             if name in DIRS:

@@ -185,7 +185,9 @@ class TestNothingToRank(HotsetTestCase):
 class TestRecord(HotsetTestCase):
     def record(self, options='--perf_event faults'):
         damo_record.cleaning = False
-        with mock.patch('_damo_subproc.avail_cmd', lambda _: True):
+        # The ranking is of a made-up process, and not of the target.
+        with mock.patch('_damo_subproc.avail_cmd', lambda _: True), \
+                mock.patch('_damon_staged.difference', lambda *_: None):
             self.damo('record --target_pid 1 --snapshot 1s 2 --do_record access '
                       '--exclude_child_tasks ' + options)
 

@@ -42,6 +42,11 @@ class TestCommands(_fake_damon.DamonTestCase):
                 (files['1/address'], files['1/freq'], files['1/sample_freq']),
                 ('code', 'Y', '99'))
 
+    def test_events_can_be_listed(self):
+        self.damo('start --perf_event AUTO/cpus=0,1/,Faults' + TARGET)
+        self.assertEqual([self.in_force[0][idx + '/type'] for idx in '01'],
+                         ['11', '1'])
+
     def test_auto_says_what_it_chose(self):
         json.loads(self.damo('args damon --perf_event auto' + TARGET))
         self.assertIn('AMD IBS: ibs_op/period=262144/', self.stderr)
@@ -69,8 +74,9 @@ class TestCommands(_fake_damon.DamonTestCase):
     def test_settings_survive_tune_and_snapshot(self):
         expected = self.start_everything()
         for command in ['tune -s 10ms' + TARGET, 'report access']:
-            del self.in_force[0]
+            self.commands.clear()
             self.damo(command)
+            self.assertIn('commit', self.commands)
             self.assertEqual(self.in_force[0], expected)
 
     def test_tune_changes_only_what_it_is_given(self):

@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 
+import os
+from unittest import mock
+
 import _fake_pmus
 
-from _damo_perf_spec import parse
+from _damo_perf_spec import parse, split_list
 from _damon_perf import PerfEvent
 
 HZ = {'freq': True, 'sample_freq': 4000}
@@ -35,6 +38,19 @@ GOOD = [
      [dict(type=9, pmu='hv_24x7', config=0xe000020000, **HZ)]),
     ('vm', 'minor-faults', [dict(type=1, config=5, sample_period=1)]),
     ('vm', 'minor-faults/freq=4000/', [dict(type=1, config=5, **HZ)]),
+    ('skylake', 'mem-loads',
+     [dict(type=4, config=0x1cd, config1=3, precise_ip=1, **HZ)]),
+    ('skylake', 'CPU/Mem-Loads,LDLAT=30,Freq=4000,Access=Loads/',
+     [dict(type=4, config=0x1cd, config1=30, precise_ip=1, access='loads',
+           **HZ)]),
+    ('sapphire_rapids', 'mem-loads',
+     [dict(type=4, config=0x81d0, precise_ip=1, **HZ)]),
+    ('power10', 'MEM-LOADS', [dict(type=4, config=0x35340401e0, **HZ)]),
+    ('skylake', 'llc-load-misses',
+     [dict(type=3, config=0x10002, precise_ip=1, **HZ)]),
+    ('alder_lake', 'dTLB-stores:pp',
+     [dict(type=3, config=4 << 32 | 0x103, precise_ip=2, **HZ),
+      dict(type=3, config=10 << 32 | 0x103, precise_ip=2, **HZ)]),
     ('vm', 'cycles', [dict(**HZ)]),
     ('vm', 'cpu-clock/address=branch,cpus=0-3,8,10-11,access=stores,'
      'page_size,may_be_quiet=1/u',
@@ -70,8 +86,46 @@ BAD = [
     ('arm_spe', 'arm_spe_0/inv_event_filter=1/', 'config3'),
 ]
 
+# Written after perf's source: a probe, then the event, and a second try of it
+PERF = '''#!/bin/sh
+case $3 in *mem_inst_retired.all_loads*) ;; *) exit 129;; esac
+attr='perf_event_attr:
+  type                             4 (cpu)
+  config                           0x81d0 (mem_inst_retired.all_loads)
+  enable_on_exec                   1
+  { bp_addr, config1 }             0x20
+----'
+echo "perf_event_attr:
+  config                           0xa00000000
+----
+$attr
+$attr" >&2'''
+
 
 class TestSpec(_fake_pmus.PmuTestCase):
+    def setUp(self):
+        super().setUp()
+        _fake_pmus.write_tree(self.root, {'perf': PERF})
+        os.chmod(self.root + '/perf', 0o700)
+        patch = mock.patch.dict(os.environ, PATH=self.root)
+        patch.start()
+        self.addCleanup(patch.stop)
+
+    def test_lists(self):
+        self.assertEqual(split_list('r1:p, cpu/event=1,cpus=0,2/u,faults,'),
+                         ['r1:p', 'cpu/event=1,cpus=0,2/u', 'faults'])
+        self.assertRaisesRegex(ValueError, 'no event groups', split_list, '{a,b}')
+
+    def test_perf_resolves_the_names_of_a_model(self):
+        self.machine('skylake')
+        name = 'mem_inst_retired.all_loads'
+        for spec in [name + '/period=9/', 'cpu/%s,period=9/' % name]:
+            self.assertEqual(parse(spec), [PerfEvent(
+                type=4, config=0x81d0, config1=32, sample_period=9,
+                precise_ip=1)])
+        os.remove(self.root + '/perf')
+        self.assertRaisesRegex(ValueError, 'need perf', parse, name)
+
     def test_events(self):
         for machine, spec, expected in GOOD:
             with self.subTest(spec):
