@@ -3,6 +3,7 @@
 
 #include <linux/slab.h>
 
+#include "heat/heat.h"
 #include "sysfs-common.h"
 #include "sysfs-perf.h"
 
@@ -17,6 +18,7 @@ struct damon_sysfs_perf {
 	struct kobject kobj;
 	struct damon_perf_attrs attrs;
 	u64 overhead_bp;
+	u64 heat_bytes;
 	struct damon_sysfs_perf_event *events[DAMON_SYSFS_MAX_PERF_DIRS];
 	unsigned int nr;
 };
@@ -198,6 +200,8 @@ static struct attribute *damon_sysfs_perf_attrs[] = {
 	DAMON_SYSFS_FILE(perf, "budget_bp", 0600, attrs.budget_bp, AS_U32),
 	DAMON_SYSFS_FILE(perf, "interrupt_ns", 0600, attrs.interrupt_ns, AS_U32),
 	DAMON_SYSFS_FILE(perf, "overhead_bp", 0400, overhead_bp, AS_U64),
+	DAMON_SYSFS_FILE(perf, "heat_max_bytes", 0600, attrs.heat_max_bytes, AS_U64),
+	DAMON_SYSFS_FILE(perf, "heat_bytes", 0400, heat_bytes, AS_U64),
 	NULL,
 };
 ATTRIBUTE_GROUPS(damon_sysfs_perf);
@@ -254,6 +258,7 @@ void damon_sysfs_perf_reset(struct damon_sysfs_perf *perf)
 	guard(mutex)(&damon_sysfs_perf_lock);
 
 	perf->overhead_bp = 0;
+	perf->heat_bytes = 0;
 	for (unsigned int i = 0; i < perf->nr; i++) {
 		perf->events[i]->stats = (struct damon_perf_event_stats){};
 		perf->events[i]->error[0] = '\0';
@@ -289,6 +294,7 @@ void damon_sysfs_perf_update(struct damon_sysfs_perf *perf, struct damon_ctx *ct
 
 	guard(mutex)(&damon_sysfs_perf_lock);
 
+	perf->heat_bytes = ctx->heat ? damon_heat_bytes(ctx) : 0;
 	if (stats)
 		perf->overhead_bp = ctx->perf_overhead_bp;
 	damon_for_each_perf_event(event, ctx) {
