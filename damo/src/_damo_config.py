@@ -41,13 +41,12 @@ class Text(str):
 
 
 class Mapping(dict[str, Any]):
-    def __init__(self, reader: Reader, place: str) -> None:
-        self.reader, self.place = reader, place
+    def __init__(self, place: str) -> None:
+        self.place = place
         self.asked: set[object] = set()
 
     def __contains__(self, key: object) -> bool:
         self.asked.add(key)
-        self.reader.last = self
         return super().__contains__(key)
 
     def __getitem__(self, key: str) -> Any:
@@ -73,7 +72,6 @@ class Reader:
     def __init__(self, mark_texts: bool = False) -> None:
         self.mark_texts = mark_texts
         self.mappings: list[Mapping] = []
-        self.last = Mapping(self, '')   # that was read from
 
     def wrap(self, value: Any, place: str) -> Any:
         if isinstance(value, list):
@@ -84,7 +82,7 @@ class Reader:
             value.place = place
         if not isinstance(value, dict):
             return value
-        mapping = Mapping(self, place)
+        mapping = Mapping(place)
         self.mappings.append(mapping)
         for key, item in value.items():
             key = str(key).strip().lower()
@@ -129,17 +127,20 @@ def explain(data: Any) -> str:
     try:
         reader.kdamonds(data)
     except Exception as e:
+        mapping = Mapping('the top level')  # the innermost that is being read
         for frame, _ in traceback.walk_tb(e.__traceback__):
             text = frame.f_locals.get('txt')
             if frame.f_globals is vars(_damo_fmt_str) and isinstance(text, Text):
                 return '%s cannot be \'%s\'' % (text.place, text)
+            mapping = next((value for value in frame.f_locals.values()
+                            if isinstance(value, Mapping) and value.place),
+                           mapping)
         if isinstance(e, (TypeError, AttributeError)):
-            empty = [key for key, value in dict.items(reader.last)
-                     if value is None]
+            empty = [key for key, value in dict.items(mapping) if value is None]
             return '%s has a value of the wrong kind (%s)' % (
-                    reader.last.place,
+                    mapping.place,
                     'these are empty: ' + ', '.join(empty) if empty else e)
-        return '%s: %s' % (reader.last.place, e)
+        return '%s: %s' % (mapping.place, e)
     return 'it is not valid'
 
 
