@@ -11,7 +11,7 @@ from __future__ import annotations
 import bisect
 import dataclasses
 import math
-from itertools import accumulate, chain, compress
+from itertools import accumulate, compress
 from operator import ne, sub, truediv
 
 import _damo_ranking
@@ -19,6 +19,9 @@ import _damo_ranking
 # With fewer samples than one for this much, hot pieces of the size of a huge
 # page cannot be told from the memory around them.
 max_bytes_per_sample = 1 << 20
+
+# With fewer, chance and the choice of the ranges can move a share by 0.05.
+min_samples = 4000
 
 
 @dataclasses.dataclass
@@ -28,6 +31,10 @@ class Part:
     starts: list[int]
     ends: list[int]
     rates: list[float]
+
+    def shorten(self, idx: int, by: int) -> None:
+        self.rates[idx] *= 1 - by / (self.ends[idx] - self.starts[idx])
+        self.ends[idx] -= by
 
     def joined(self) -> tuple[list[int], list[int]]:
         '''The starts and ends, with neighbours made one.'''
@@ -41,16 +48,16 @@ class Curve:
 
     def __init__(self, ranking: _damo_ranking.Ranking) -> None:
         self.ranking = ranking
-        self.starts = list(chain(*(t.starts for t in ranking.targets)))
-        self.ends = list(chain(*(t.ends for t in ranking.targets)))
-        self.rates: list[int] = list(
-                chain(*(t.rates for t in ranking.targets)))
-        sizes = list(map(sub, self.ends, self.starts))
+        sizes: list[int] = []
+        self.rates: list[int] = []
+        for target in ranking.targets:
+            sizes += map(sub, target.ends, target.starts)
+            self.rates += target.rates
         if min(sizes, default=1) <= 0:
             raise _damo_ranking.RankingError('the ranking has an empty range')
-        densities = list(map(truediv, self.rates, sizes))
+        self.densities = list(map(truediv, self.rates, sizes))
         self.order = sorted(compress(range(len(sizes)), self.rates),
-                            key=densities.__getitem__, reverse=True)
+                            key=self.densities.__getitem__, reverse=True)
         # The curve's corners
         self.size_sums: list[int] = [
                 0, *accumulate(map(sizes.__getitem__, self.order))]
@@ -84,27 +91,25 @@ class Curve:
         return min(low + math.ceil(round(size / page, 6)) * page, high)
 
     def hottest(self, size: int) -> list[Part]:
-        '''size is at most total_bytes.  The last range may be cut short.'''
+        '''size is up to total_bytes, but not 0.  A range may be cut short.'''
         nr = bisect.bisect_left(self.size_sums, size)
-        ends, rates = self.ends.copy(), list(map(float, self.rates))
-        if self.size_sums[nr] > size:
-            last = self.order[nr - 1]
-            kept = size - self.size_sums[nr - 1]
-            rates[last] *= kept / (ends[last] - self.starts[last])
-            ends[last] = self.starts[last] + kept
-        chosen = sorted(self.order[:nr])
+        last, excess = self.order[nr - 1], self.size_sums[nr] - size
+        # Of ranges that are equally hot, the sort has put the earlier first.
+        least = self.densities[last]
+        chosen = [*map(least.__le__, self.densities[:last + 1]),
+                  *map(least.__lt__, self.densities[last + 1:])]
         parts = []
-        first = 0
         for target in self.ranking.targets:
-            end = first + len(target.starts)
-            idxs = chosen[bisect.bisect_left(chosen, first):
-                          bisect.bisect_left(chosen, end)]
-            parts.append(Part(target, list(map(self.starts.__getitem__, idxs)),
-                              list(map(ends.__getitem__, idxs)),
-                              list(map(rates.__getitem__, idxs))))
-            first = end
+            mine = chosen[:len(target.starts)]
+            del chosen[:len(mine)]
+            part = Part(target, list(compress(target.starts, mine)),
+                        list(compress(target.ends, mine)),
+                        list(compress(target.rates, mine)))
+            if 0 <= last < len(mine):
+                part.shorten(sum(mine[:last]), excess)
+            last -= len(mine)
+            parts.append(part)
         return parts
 
     def samples_needed(self) -> int:
-        return max(_damo_ranking.min_samples,
-                   self.size_for(0.9) // max_bytes_per_sample)
+        return max(min_samples, self.size_for(0.9) // max_bytes_per_sample)

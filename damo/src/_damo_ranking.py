@@ -31,8 +31,8 @@ import _damon_sysfs
 version = 1
 row_words = 4
 
-# With fewer, chance alone can move a share by 0.05: three standard deviations.
-min_samples = 900
+# In a record, a ranking with fewer samples replaces only one that has fewer still.
+remnant_samples = 900
 
 
 class RankingError(Exception):
@@ -225,7 +225,7 @@ class Recorder:
                 continue    # the last one stands
             # What is left of targets that are exiting would tell nothing.
             old = self.rankings.get(idx, new)
-            if new.nr_samples >= min(old.nr_samples, min_samples):
+            if new.nr_samples >= min(old.nr_samples, remnant_samples):
                 self.rankings[idx] = new
 
     def poll(self) -> None:

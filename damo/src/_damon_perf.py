@@ -110,7 +110,7 @@ def to_density_range(values: list[int | str] | None) -> list[int]:
         raise ValueError('hugepage_density needs a minimum and a maximum')
     ends = {'min': 0, 'max': 10000}
     return [value if isinstance(value, int) else
-            ends[value] if value in ends else percent_to_bp(value)
+            ends[value] if value in ends else percent_to_bp(str(value))
             for value in values]
 
 

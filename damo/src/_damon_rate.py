@@ -19,7 +19,7 @@ import _damo_fmt_str
 
 tracepoint = 'damon_region_rate'
 
-number_pattern = r'((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?) ?'
+number_pattern = r'((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)\s*'
 
 
 def to_bytes(name: str, value: object) -> int:

@@ -7,10 +7,13 @@ Tell how much memory serves what share of the accesses, and which.
 from __future__ import annotations
 
 import argparse
+import heapq
 import json
 import os
 import re
 import sys
+from itertools import repeat
+from operator import sub
 from typing import Any
 
 import _damo_fmt_str
@@ -140,21 +143,21 @@ def group_lines(report: dict[str, Any], by: str, raw: bool) -> list[str]:
 
 
 def range_lines(parts: list[Part], raw: bool) -> list[str]:
-    ranges = sorted(
-            (start - end, part.target.pid, start, end)
-            for part in parts for start, end in zip(*part.joined()))
+    ranges: list[tuple[int, int, int, int]] = []
+    for part in parts:
+        starts, ends = part.joined()
+        ranges += zip(map(sub, starts, ends), repeat(part.target.pid), starts, ends)
     lines = ['%012x-%012x %13s%s' % (
         start, end, _damo_fmt_str.format_sz(end - start, raw),
         '  pid %d' % pid if len(parts) > 1 else '')
-        for _, pid, start, end in ranges[:nr_ranges_shown]]
+        for _, pid, start, end in heapq.nsmallest(nr_ranges_shown, ranges)]
     if len(ranges) > nr_ranges_shown:
         lines.append('and %s smaller ranges, which --format json lists' %
                      _damo_fmt_str.format_nr(len(ranges) - nr_ranges_shown, raw))
     return lines
 
 
-def text(report: dict[str, Any], curve: Curve, parts: list[Part],
-         args: argparse.Namespace) -> str:
+def text(report: dict[str, Any], curve: Curve, args: argparse.Namespace) -> str:
     raw = args.raw_number
     lines = ['%s serve %.1f%% of the %s' % (
                 _damo_fmt_str.format_sz(report['bytes'], raw),
@@ -169,7 +172,7 @@ def text(report: dict[str, Any], curve: Curve, parts: list[Part],
     elif args.size is None and args.share is None:
         lines += _damo_hotset_plot.text_lines(curve, raw)
     else:
-        lines += range_lines(parts, raw)
+        lines += range_lines(curve.hottest(report['bytes']), raw)
     return '\n'.join(map(printable, lines))
 
 
@@ -188,14 +191,14 @@ def report_hotset(args: argparse.Namespace) -> None:
     if wanted is not None and not size:
         raise ValueError('--size %s is less than a page; give a unit, as in 4G'
                          % args.size)
-    parts = curve.hottest(size)
+    parts = curve.hottest(size) if args.by or args.format == 'json' else []
     report = summary_of(curve, size)
     if args.by:
         report['groups'] = groups_of(curve, parts, args.by)
     if args.output is not None:
         _damo_hotset_plot.write_image(curve, size, args.output)
     print(json_text(report, curve, parts) if args.format == 'json'
-          else text(report, curve, parts, args), flush=True)
+          else text(report, curve, args), flush=True)
     if not report['enough_samples']:
         sys.stderr.write(
                 'warning: too few samples to tell: %d, where it takes about %d; '

@@ -20,8 +20,8 @@ MIB = 1 << 20
 START = 'start --target_pid 1 --perf_event faults'
 
 # 10,000 events a second.  The busiest range is not the hottest.
-RANGES = [(1 * MIB, 2 * MIB, 3000, 300), (2 * MIB, 10 * MIB, 4000, 400),
-          (20 * MIB, 21 * MIB, 2000, 200), (30 * MIB, 130 * MIB, 1000, 100),
+RANGES = [(1 * MIB, 2 * MIB, 3000, 1200), (2 * MIB, 10 * MIB, 4000, 1600),
+          (20 * MIB, 21 * MIB, 2000, 800), (30 * MIB, 130 * MIB, 1000, 400),
           (200 * MIB, 300 * MIB, 0, 0)]
 
 MAPS = '''\
@@ -77,8 +77,10 @@ class TestLive(HotsetTestCase):
             self.assertEqual(self.stderr, '')
 
     def test_size_cuts_a_range(self):
-        for size in ['4M', '4m', '4MiB', '4mb', '4,096K', str(4 * MIB + 1)]:
-            report = self.hotset('--size ' + size)
+        for size in ['4M', '4m', '4 MiB', '4mb', '4,096K', '4.000  MiB',
+                     '.00390625g', str(4 * MIB + 1)]:
+            report = json.loads(self.damo(
+                ['report', 'hotset', '--format', 'json', '--size', size]))
             self.assertEqual([report['bytes'], report['share']], [4 * MIB, 0.6])
             self.assertEqual(report['ranges'][0]['end'], 4 * MIB)
 
@@ -90,7 +92,7 @@ class TestLive(HotsetTestCase):
     def test_text(self):
         out = self.damo('report hotset')
         self.assertIn('10.000 MiB serve 90.0% of the faults', out)
-        self.assertIn('10,000 faults/s, from 1,000 samples', out)
+        self.assertIn('10,000 faults/s, from 4,000 samples', out)
         self.assertRegex(out, r'2.000 MiB +50.0% \|\*{25} {25}\|')
         self.assertIn('000000100000-000000a00000     9.000 MiB',
                       self.damo('report hotset --share 90%'))
@@ -136,7 +138,7 @@ class TestLive(HotsetTestCase):
         self.assertIn('not supported', self.refusal('--by cgroup'))
 
     def test_too_few_samples(self):
-        for size, nr_samples in [(MIB, 100), (64 << 30, 10000)]:
+        for size, nr_samples in [(MIB, 3999), (64 << 30, 10000)]:
             self.ranking = _fake_damon.ranking((7, [(0, size, 5, nr_samples)]))
             self.assertFalse(self.hotset()['enough_samples'])
             self.assertIn('too few samples', self.stderr)
