@@ -17,12 +17,12 @@
 #include "sysfs-ranking.h"
 
 struct damon_sysfs_ranking {
-	struct bin_attribute attr;
+	const struct bin_attribute attr;
 	struct damon_ranking ranking;
 };
 
 struct damon_sysfs_ranking_request {
-	struct damon_ranking *ranking;
+	struct damon_ranking ranking;
 	struct damon_ctx *ctx;
 	struct pid_namespace *ns;
 };
@@ -51,7 +51,7 @@ static int damon_sysfs_ranking_take(void *data)
 {
 	struct damon_sysfs_ranking_request *request = data;
 
-	return damon_ranking_take(request->ranking, request->ctx, request->ns);
+	return damon_ranking_take(&request->ranking, request->ctx, request->ns);
 }
 
 static void damon_sysfs_ranking_free(struct damon_sysfs_ranking *file)
@@ -73,15 +73,22 @@ int damon_sysfs_ranking_clear(struct damon_sysfs_ranking **slot)
 	return 0;
 }
 
-static int damon_sysfs_ranking_add_file(struct damon_sysfs_ranking *file, const char *name)
+/* The file takes @ranking over, unless there is no memory for it. */
+static struct damon_sysfs_ranking *damon_sysfs_ranking_new(const char *name,
+							   const struct damon_ranking *ranking)
 {
-	sysfs_bin_attr_init(&file->attr);
-	file->attr.attr.name = name;
-	file->attr.attr.mode = 0400;
-	file->attr.size = file->ranking.nr * sizeof(*file->ranking.rows);
-	file->attr.private = file->ranking.rows;
-	file->attr.read = damon_sysfs_ranking_read;
-	return sysfs_create_bin_file(damon_sysfs_rankings, &file->attr);
+	struct attribute attr = { .name = name, .mode = 0400 };
+
+	sysfs_attr_init(&attr);
+	return kmemdup((&(struct damon_sysfs_ranking){
+		.attr = {
+			.attr = attr,
+			.size = ranking->nr * sizeof(*ranking->rows),
+			.private = ranking->rows,
+			.read = damon_sysfs_ranking_read,
+		},
+		.ranking = *ranking,
+	}), sizeof(struct damon_sysfs_ranking), GFP_KERNEL);
 }
 
 /* @name must last until the ranking is cleared.  If none can be taken, the old one stays. */
@@ -100,15 +107,14 @@ int damon_sysfs_ranking_update(struct damon_sysfs_ranking **slot, const char *na
 		return -EPERM;
 	if (!ctx)
 		return -EINVAL;
-	file = kzalloc_obj(*file);
-	if (!file)
-		return -ENOMEM;
-	request.ranking = &file->ranking;
 	err = damon_call(ctx, &control) ?: control.return_code;
-	if (!err) {
-		damon_sysfs_ranking_clear(slot);
-		err = damon_sysfs_ranking_add_file(file, name);
+	file = err ? NULL : damon_sysfs_ranking_new(name, &request.ranking);
+	if (!file) {
+		damon_ranking_free(&request.ranking);
+		return err ?: -ENOMEM;
 	}
+	damon_sysfs_ranking_clear(slot);
+	err = sysfs_create_bin_file(damon_sysfs_rankings, &file->attr);
 	if (err)
 		damon_sysfs_ranking_free(file);
 	else

@@ -22,10 +22,11 @@
 #define TOTAL_RATE	(PERIOD * SAMPLES_PER_SEC)
 #define HOT_RATE	(TOTAL_RATE / 4 * 3 + TOTAL_RATE / 4 / (SIZE / HOT_SIZE))
 
-#define EXPECT_NEAR(test, got, want) do {			\
-	KUNIT_EXPECT_GE(test, got, (want) / 100 * 85);		\
-	KUNIT_EXPECT_LE(test, got, (want) / 100 * 115);		\
-} while (0)
+static void ranking_expect_near(struct kunit *test, u64 got, unsigned long want)
+{
+	KUNIT_EXPECT_GE(test, got, want / 100 * 85);
+	KUNIT_EXPECT_LE(test, got, want / 100 * 115);
+}
 
 static void ranking_free_ctx(void *data)
 {
@@ -117,11 +118,11 @@ static void regions_have_their_rates(struct kunit *test)
 		if ((r->ar.start + r->ar.end) / 2 * ctx->addr_unit - HOT < HOT_SIZE)
 			hot += damon_events_per_sec(ctx, t, r);
 	}
-	EXPECT_NEAR(test, total, TOTAL_RATE);
-	EXPECT_NEAR(test, hot, HOT_RATE);
+	ranking_expect_near(test, total, TOTAL_RATE);
+	ranking_expect_near(test, hot, HOT_RATE);
 }
 
-static void filter_is_for_each_mib(struct kunit *test)
+static void filter_is_per_mib(struct kunit *test)
 {
 	struct damon_ctx *ctx = ranking_ctx(test, *(const unsigned long *)test->param_value);
 	struct damon_target *t = ranking_target(test, ctx);
@@ -214,8 +215,8 @@ static void ranking_is_in_bytes_and_in_order(struct kunit *test)
 			hot += rows[i].range.rate;
 	}
 	KUNIT_EXPECT_LE(test, end, BASE + SIZE);
-	EXPECT_NEAR(test, total >> rows[0].header.rate_shift, TOTAL_RATE);
-	EXPECT_NEAR(test, hot >> rows[0].header.rate_shift, HOT_RATE);
+	ranking_expect_near(test, total >> rows[0].header.rate_shift, TOTAL_RATE);
+	ranking_expect_near(test, hot >> rows[0].header.rate_shift, HOT_RATE);
 	KUNIT_EXPECT_GE(test, nr_samples, SAMPLES_PER_SEC);
 	KUNIT_EXPECT_LE(test, nr_samples, 3 * SAMPLES_PER_SEC);
 }
@@ -263,7 +264,7 @@ static void no_ranking_without_events(struct kunit *test)
 
 static struct kunit_case damon_ranking_cases[] = {
 	KUNIT_CASE_PARAM(regions_have_their_rates, ranking_unit_gen_params),
-	KUNIT_CASE_PARAM(filter_is_for_each_mib, ranking_unit_gen_params),
+	KUNIT_CASE_PARAM(filter_is_per_mib, ranking_unit_gen_params),
 	KUNIT_CASE(unknown_rate_passes_no_filter),
 	KUNIT_CASE_PARAM(ranking_is_in_bytes_and_in_order, ranking_unit_gen_params),
 	KUNIT_CASE(ranking_has_every_target),
