@@ -114,6 +114,17 @@ def ranking_names_the_hot_memory(ops):
 
 
 @case
+def exec_leaves_no_heat():
+    target = busy_target('fault')
+    k = kdamond().start([FAULTS], target)
+    wait_for('heat', lambda: ranking(k)[2], mostly_in(AREA + HOT[0], HOT[1]))
+    # The new program maps the same addresses, and does not touch them.
+    target.do('exec')
+    k.aggregations(3)
+    check_eq(rate_in(ranking(k)[2]), 0, 'events a second')
+
+
+@case
 def file_comes_and_goes():
     plain, k = kdamonds(2)
     target = busy_target('fault')
