@@ -22,6 +22,10 @@
 #define MEMSIM_PAGE_SHIFT	12
 #define MEMSIM_PHYS_PAGES	(4UL << 20)
 #define MEMSIM_VIRT_SLOTS	(7UL << 18)
+#define MEMSIM_LINE_SHIFT	6
+#define MEMSIM_LLC_WAYS		16
+#define MEMSIM_LLC_SET_SIZE	(MEMSIM_LLC_WAYS << MEMSIM_LINE_SHIFT)
+#define MEMSIM_LLC_MAX_SIZE	(1UL << 30)
 #define MEMSIM_NEVER		(~0ULL)
 
 /* What the plugin instruments.  A change makes QEMU translate all code anew. */
@@ -30,14 +34,17 @@ enum memsim_feature {
 	MEMSIM_BRANCH,
 	MEMSIM_EXACT,
 	MEMSIM_NEST,
+	MEMSIM_LLC,
 	MEMSIM_NR_FEATURES
 };
 
+/* An access is a load or a store.  Adding MEMSIM_MISSED keeps only the misses. */
 enum memsim_kind {
 	MEMSIM_LOADS,
 	MEMSIM_STORES,
 	MEMSIM_BOTH,
-	MEMSIM_NR_KINDS
+	MEMSIM_MISSED,
+	MEMSIM_NR_KINDS = 2 * MEMSIM_MISSED
 };
 
 struct memsim_access {
@@ -64,7 +71,7 @@ struct memsim_counter {
 };
 
 struct memsim_cpu {
-	__u64 total[MEMSIM_BOTH];
+	__u64 total[MEMSIM_NR_KINDS];	/* see memsim_total() */
 	__u64 next[MEMSIM_NR_KINDS];	/* no deadline of the kind is earlier */
 	__u64 overflowed;
 	__u64 nmi_raised;		/* the driver clears it */
@@ -95,6 +102,8 @@ struct memsim_regs {
 	__u64 wanted_features;
 	__u64 nest_start;
 	__u64 nest_end;
+	__u64 llc_size;			/* read when MEMSIM_LLC comes on */
+	__u64 exact_misses;		/* the exact counts leave hits out */
 
 	struct memsim_cpu cpus[MEMSIM_MAX_CPUS];
 	__u64 phys[MEMSIM_PHYS_PAGES];
@@ -105,8 +114,8 @@ static_assert(sizeof(struct memsim_regs) <= MEMSIM_SHM_SIZE, "too large");
 
 static inline __u64 memsim_total(const struct memsim_cpu *cpu, __u64 kind)
 {
-	if (kind == MEMSIM_BOTH)
-		return cpu->total[MEMSIM_LOADS] + cpu->total[MEMSIM_STORES];
+	if (kind % MEMSIM_MISSED == MEMSIM_BOTH)
+		return cpu->total[kind - 2] + cpu->total[kind - 1];
 	return cpu->total[kind];
 }
 

@@ -24,7 +24,7 @@ static void memsim_read(struct perf_event *event)
 	if (hw->idx < 0 || state->events[hw->idx] != event ||
 	    !test_bit(hw->idx, &state->counting))
 		return;
-	now = memsim_total(state->regs, hw->config);
+	now = memsim_total(state->regs, state->regs->counters[hw->idx].kind);
 	delta = now - local64_xchg(&hw->prev_count, now);
 	local64_add(delta, &event->count);
 	local64_sub(delta, &hw->period_left);
@@ -54,16 +54,17 @@ void memsim_program(struct perf_event *event)
 	struct memsim_cpu_state *state = this_cpu_ptr(&memsim_cpu_state);
 	struct hw_perf_event *hw = &event->hw;
 	struct memsim_counter *counter = &state->regs->counters[hw->idx];
-	u64 now = memsim_total(state->regs, hw->config);
+	bool missed = hw->flags & MEMSIM_EVENT_MISSES && !memsim_misses;
+	enum memsim_kind kind = hw->config + (missed ? MEMSIM_MISSED : 0);
+	u64 now = memsim_total(state->regs, kind);
 	bool counting = !(hw->state & PERF_HES_STOPPED) && !event->attr.exclude_user &&
-			!memsim_has_fault(MEMSIM_SILENT) &&
-			(memsim_misses || !(hw->flags & MEMSIM_EVENT_MISSES));
+			!memsim_has_fault(MEMSIM_SILENT);
 
 	memsim_read(event);
 	local64_set(&hw->prev_count, now);
 	__assign_bit(hw->idx, &state->counting, counting);
 
-	counter->kind = hw->config;
+	counter->kind = kind;
 	counter->deadline = MEMSIM_NEVER;
 	if (counting && is_sampling_event(event) && !memsim_has_fault(MEMSIM_MUTE) &&
 	    !(hw->flags & MEMSIM_EVENT_NO_IRQ)) {

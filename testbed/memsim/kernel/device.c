@@ -95,6 +95,21 @@ int memsim_set_nest(const char *function)
 	return 0;
 }
 
+/* A @size of 0 takes the cache away. */
+int memsim_set_llc(u64 size)
+{
+	if (size > MEMSIM_LLC_MAX_SIZE || size % MEMSIM_LLC_SET_SIZE)
+		return -EINVAL;
+
+	guard(mutex)(&doorbell_lock);
+	feature_users[MEMSIM_LLC] = 0;
+	memsim_sync_features(LINGERING);
+	memsim_regs->llc_size = size;
+	feature_users[MEMSIM_LLC] = !!size;
+	memsim_sync_features(LINGERING);
+	return 0;
+}
+
 /* QEMU's number for a CPU need not be Linux's, so each CPU asks for its own. */
 static int memsim_cpu_online(unsigned int cpu)
 {

@@ -53,6 +53,7 @@ extern struct memsim_regs *memsim_regs;
 void memsim_get_feature(enum memsim_feature feature);
 void memsim_put_feature(enum memsim_feature feature);
 int memsim_set_nest(const char *function);
+int memsim_set_llc(u64 size);
 int memsim_init_device(void);
 
 #endif

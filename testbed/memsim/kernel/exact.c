@@ -145,6 +145,7 @@ void __init memsim_init_exact(struct dentry *dir)
 {
 	debugfs_create_file_unsafe("exact", 0600, dir, NULL, &exact_fops);
 	debugfs_create_u32("exact_pid", 0600, dir, &exact_pid);
+	debugfs_create_u64("exact_misses", 0600, dir, &memsim_regs->exact_misses);
 	debugfs_create_file_unsafe("exact_reset", 0200, dir, NULL, &reset_fops);
 	debugfs_create_file("exact_phys", 0400, dir, NULL, &phys_fops);
 	debugfs_create_file("exact_virt", 0400, dir, NULL, &virt_fops);

@@ -8,6 +8,7 @@
 
 #include "counter.h"
 #include "interrupt.h"
+#include "log.h"
 
 #define PEBS_BATCH	16
 /* An interrupt that seems to take longer was held up by the host. */
@@ -126,6 +127,8 @@ static void memsim_deliver(struct perf_event *event, const struct memsim_cpu *cp
 		return;
 	}
 	memsim_stat_add(MEMSIM_NOADDR, !has_addr);
+	if (has_addr)
+		memsim_log(access, data.period);
 	memsim_overflow(event, &data, &regs);
 }
 

@@ -5,6 +5,7 @@
 
 #include "exact.h"
 #include "interrupt.h"
+#include "log.h"
 #include "models.h"
 #include "personality.h"
 
@@ -32,6 +33,15 @@ static const char * const fault_names[MEMSIM_NR_FAULTS] = {
 	[MEMSIM_REFUSE] = "refuse",
 };
 
+static u64 total_of(enum memsim_kind kind)
+{
+	u64 sum = 0;
+
+	for (int i = 0; i < MEMSIM_MAX_CPUS; i++)
+		sum += memsim_total(&memsim_regs->cpus[i], kind);
+	return sum;
+}
+
 static int stats_show(struct seq_file *file, void *unused)
 {
 	for (int i = 0; i < MEMSIM_NR_STATS; i++) {
@@ -46,6 +56,9 @@ static int stats_show(struct seq_file *file, void *unused)
 	seq_printf(file, "events %d\n", atomic_read(&memsim_nr_events));
 	seq_printf(file, "nr_counters %u\n", memsim_nr_counters());
 	seq_printf(file, "exact_missed %llu\n", memsim_regs->exact_missed);
+	seq_printf(file, "logged %llu\n", memsim_nr_logged());
+	seq_printf(file, "accesses %llu\n", total_of(MEMSIM_BOTH));
+	seq_printf(file, "llc_misses %llu\n", total_of(MEMSIM_BOTH + MEMSIM_MISSED));
 	return 0;
 }
 DEFINE_SHOW_ATTRIBUTE(stats);
@@ -92,6 +105,26 @@ static ssize_t nest_write(struct file *file, const char __user *user, size_t siz
 }
 DEFINE_SHOW_STORE_ATTRIBUTE(nest);
 
+static int llc_show(struct seq_file *file, void *unused)
+{
+	seq_printf(file, "%llu\n", memsim_regs->llc_size);
+	return 0;
+}
+
+static int parse_llc(const char *text)
+{
+	char *end;
+	u64 size = memparse(text, &end);
+
+	return end == text || *end ? -EINVAL : memsim_set_llc(size);
+}
+
+static ssize_t llc_write(struct file *file, const char __user *user, size_t size, loff_t *pos)
+{
+	return write_text(user, size, parse_llc);
+}
+DEFINE_SHOW_STORE_ATTRIBUTE(llc);
+
 static int fault_show(struct seq_file *file, void *unused)
 {
 	struct cpumask *cpus = file->private;
@@ -135,6 +168,7 @@ static void __init memsim_init_debugfs(void)
 	debugfs_create_file("pmus", 0444, dir, NULL, &pmus_fops);
 	debugfs_create_file("personality", 0644, dir, NULL, &personality_fops);
 	debugfs_create_file("nest", 0600, dir, NULL, &nest_fops);
+	debugfs_create_file("llc", 0644, dir, NULL, &llc_fops);
 	for (int i = 0; i < MEMSIM_NR_FAULTS; i++)
 		debugfs_create_file(fault_names[i], 0644, dir, &memsim_faults[i], &fault_fops);
 	debugfs_create_file_unsafe("misses", 0200, dir, NULL, &misses_fops);
@@ -142,6 +176,7 @@ static void __init memsim_init_debugfs(void)
 	debugfs_create_bool("page0", 0644, dir, &memsim_page0);
 	debugfs_create_bool("timing", 0644, dir, &memsim_timing);
 	memsim_init_exact(dir);
+	memsim_init_log(dir);
 }
 
 static int __init memsim_init(void)

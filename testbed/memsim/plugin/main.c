@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "branch.h"
+#include "llc.h"
 #include "sample.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -27,11 +28,6 @@ static void doorbell(unsigned int index, void *data)
 	/* A reset is a plugin's only way to discard translated code. */
 	if (regs->wanted_features != regs->features)
 		qemu_plugin_reset(plugin_id, start);
-}
-
-static bool enabled(enum memsim_feature feature)
-{
-	return regs->features & 1U << feature;
 }
 
 static void translate(uint64_t id, struct qemu_tb *tb)
@@ -55,6 +51,7 @@ static void translate(uint64_t id, struct qemu_tb *tb)
 static void start(uint64_t id)
 {
 	regs->features = regs->wanted_features;
+	llc_resize(enabled(MEMSIM_LLC) ? regs->llc_size : 0);
 	qemu_plugin_register_vcpu_tb_trans_cb(id, translate);
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "exact.h"
+#include "llc.h"
 #include "sample.h"
 
 /* The odds against an NMI at each basic block of the nest function */
@@ -21,9 +22,10 @@ static void latch(struct vcpu *vcpu, bool all)
 
 	for (int i = 0; i < MEMSIM_NR_COUNTERS; i++) {
 		struct memsim_counter *counter = &cpu->counters[i];
+		enum memsim_kind kind = counter->kind % MEMSIM_MISSED;
 
 		if (counter->deadline == MEMSIM_NEVER ||
-		    (counter->kind != MEMSIM_BOTH && counter->kind != vcpu->last.kind))
+		    (kind != MEMSIM_BOTH && kind != vcpu->last.kind))
 			continue;
 		if (!all && memsim_total(cpu, counter->kind) < counter->deadline)
 			continue;
@@ -63,8 +65,10 @@ static bool remember(struct vcpu *vcpu, uint32_t info, uint64_t addr, void *ip,
 /* Counts an access.  True if a counter may be due. */
 static inline bool count(struct memsim_cpu *cpu, enum memsim_kind kind)
 {
+	enum memsim_kind both = MEMSIM_BOTH + (kind < MEMSIM_MISSED ? 0 : MEMSIM_MISSED);
+
 	return ++cpu->total[kind] >= cpu->next[kind] ||
-	       memsim_total(cpu, MEMSIM_BOTH) >= cpu->next[MEMSIM_BOTH];
+	       memsim_total(cpu, both) >= cpu->next[both];
 }
 
 static __attribute__((noinline)) void
@@ -82,13 +86,16 @@ slow_access(unsigned int index, uint32_t info, uint64_t addr, void *ip,
 	    enum memsim_kind kind)
 {
 	struct vcpu *vcpu = this_vcpu(index);
-	bool due = count(vcpu->regs, kind);
+	bool due = count(vcpu->regs, kind), missed;
 
 	if (!remember(vcpu, info, addr, ip, kind))
 		return;
-	if (regs->features & 1U << MEMSIM_EXACT)
+	missed = enabled(MEMSIM_LLC) && llc_misses(vcpu->last.phys);
+	if (missed)
+		due |= count(vcpu->regs, kind + MEMSIM_MISSED);
+	if (enabled(MEMSIM_EXACT) && (missed || !regs->exact_misses))
 		count_exactly(vcpu);
-	if (due || regs->features & 1U << MEMSIM_NEST)
+	if (due || enabled(MEMSIM_NEST))
 		vcpu->last.ip = relocate(vcpu, vcpu->last.ip);
 	if (due)
 		latch(vcpu, false);
@@ -128,7 +135,7 @@ static void slow_store(unsigned int index, uint32_t info, uint64_t addr, void *i
 
 void instrument_accesses(struct qemu_tb *tb)
 {
-	bool slow = regs->features & (1U << MEMSIM_EXACT | 1U << MEMSIM_NEST);
+	bool slow = enabled(MEMSIM_EXACT) || enabled(MEMSIM_NEST) || enabled(MEMSIM_LLC);
 
 	for (size_t i = 0; i < qemu_plugin_tb_n_insns(tb); i++) {
 		struct qemu_insn *insn = qemu_plugin_tb_get_insn(tb, i);

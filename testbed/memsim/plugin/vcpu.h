@@ -38,6 +38,11 @@ static inline struct vcpu *this_vcpu(unsigned int index)
 	return unlikely(vcpu->qemu != current_cpu) ? find_vcpu() : vcpu;
 }
 
+static inline bool enabled(enum memsim_feature feature)
+{
+	return regs->features & 1U << feature;
+}
+
 void find_pc(void);
 uint64_t read_pc(struct vcpu *vcpu);
 uint64_t relocate(struct vcpu *vcpu, uint64_t addr);

@@ -20,6 +20,7 @@
 
 #define DEBUGFS		"/sys/kernel/debug/memsim/"
 #define PAGE		4096UL
+#define LINE		64
 #define AREA		(64 * PAGE)
 #define RING		(2048 * PAGE)
 #define ACCESSES	1000000
@@ -232,6 +233,17 @@ static void check_period(struct event event, unsigned int period)
 {
 	CHECK(count_of(event) > 20 * period);
 	CHECK_NEAR(nr_samples(event), count_of(event) / period, 5);
+}
+
+/* The share of @event's samples that have the address @addr, in percent. */
+static double share_of(struct event event, uint64_t addr)
+{
+	unsigned int all = 0, hits = 0;
+
+	for (struct sample sample; next_sample(event, &sample); all++)
+		hits += sample.addr == addr;
+	CHECK(all > 500);
+	return 100.0 * hits / all;
 }
 
 static void addresses_match_the_page_tables(void)
@@ -512,6 +524,101 @@ static void exact_counts_are_exact(void)
 	CHECK(!exact_sum(DEBUGFS "exact_phys", read_area, true));
 }
 
+/* Loads each line of @area in turn, and touches nothing else. */
+static void sweep(const char *area, int rounds)
+{
+	while (rounds--)
+		for (size_t i = 0; i < AREA; i += LINE)
+			asm volatile("movb (%0), %%al" : : "r"(area + i) : "rax");
+}
+
+/* The modelled misses of ten sweeps, and of what it takes to count them. */
+static int64_t misses_with(const char *llc_size)
+{
+	struct perf_event_attr attr = attr_of("memsim", MISSES);
+	struct event event;
+
+	put(DEBUGFS "llc", llc_size);
+	attr.sample_period = 0;
+	event = open_event(attr, -1);
+	prctl(PR_TASK_PERF_EVENTS_ENABLE);
+	sweep(read_area, 10);
+	prctl(PR_TASK_PERF_EVENTS_DISABLE);
+	return count_of(event);
+}
+
+static void misses_follow_the_cache_size(void)
+{
+	CHECK_NEAR(misses_with("8M"), AREA / LINE, 2);
+	CHECK_NEAR(misses_with("32k"), 10 * AREA / LINE, 2);
+	CHECK(misses_with("0") == 0);
+	CHECK(WEXITSTATUS(system("memsim-ctl llc 1000 2>/dev/null")) == 4);
+	CHECK(WEXITSTATUS(system("memsim-ctl llc 2G 2>/dev/null")) == 4);
+	CHECK(WEXITSTATUS(system("memsim-ctl llc 8MB 2>/dev/null")) == 4);
+}
+
+/* Stores to one line stay in the cache by their use, while the loads stream past. */
+static void stream_beside_a_hot_line(int rounds)
+{
+	char *stream = read_area, *hot = write_area;
+
+	while (rounds--)
+		for (size_t i = 0; i < AREA; i += LINE)
+			asm volatile("movb (%0), %%al; movb %%al, (%1)"
+				     : : "r"(stream + i), "r"(hot) : "rax");
+}
+
+static void only_misses_are_sampled(void)
+{
+	struct event misses = open_event(attr_of("memsim", MISSES), -1);
+	struct event all = open_event(attr_of("memsim", BOTH), -1);
+	unsigned int streamed = 0, hot = 0;
+
+	put(DEBUGFS "llc", "32K");
+	prctl(PR_TASK_PERF_EVENTS_ENABLE);
+	stream_beside_a_hot_line(500);
+	prctl(PR_TASK_PERF_EVENTS_DISABLE);
+	for (struct sample sample; next_sample(misses, &sample);) {
+		streamed += within(sample.addr, read_area);
+		hot += within(sample.addr, write_area);
+	}
+	CHECK(streamed > 20 && !hot);
+	CHECK_NEAR(streamed, count_of(misses) / PERIOD, 5);
+	CHECK_NEAR(share_of(all, (uintptr_t)write_area), 50, 25);
+}
+
+static void misses_are_counted_exactly(void)
+{
+	put(DEBUGFS "llc", "32K");
+	put(DEBUGFS "exact_misses", "1");
+	put(DEBUGFS "exact_reset", "1");
+	put(DEBUGFS "exact", "1");
+	stream_beside_a_hot_line(10);
+	put(DEBUGFS "exact", "0");
+	CHECK(exact_sum(DEBUGFS "exact_phys", read_area, true) == 10 * AREA / LINE);
+	CHECK(exact_sum(DEBUGFS "exact_phys", write_area, true) < 10);
+}
+
+static void the_log_holds_what_perf_got(void)
+{
+	struct event event = open_event(attr_of("memsim", BOTH), -1);
+	struct { uint64_t addr, phys; uint32_t period, pid; } record;
+	struct sample sample;
+	unsigned int nr = 0;
+	FILE *log;
+
+	put(DEBUGFS "log_size", "20");
+	run(ACCESSES);
+	log = fopen(DEBUGFS "log", "r");
+	CHECK(log);
+	for (; fread(&record, sizeof(record), 1, log); nr++) {
+		CHECK(next_sample(event, &sample));
+		CHECK(record.addr == sample.addr && record.phys == sample.phys);
+		CHECK(record.period == sample.period && record.pid == sample.pid);
+	}
+	CHECK(nr == 20 && figure("logged") == nr + nr_samples(event));
+}
+
 static void handlers_are_timed(void)
 {
 	struct event event = open_event(attr_of("memsim", BOTH), -1);
@@ -574,17 +681,6 @@ static void nmis_land_in_a_function(void)
 		work(AREA / PAGE * 2);
 	}
 	CHECK(figure("nested") > nested + 10);
-}
-
-/* The share of @event's samples that have the address @addr, in percent. */
-static double share_of(struct event event, uint64_t addr)
-{
-	unsigned int all = 0, hits = 0;
-
-	for (struct sample sample; next_sample(event, &sample); all++)
-		hits += sample.addr == addr;
-	CHECK(all > 500);
-	return 100.0 * hits / all;
 }
 
 static void ibs(void)
@@ -707,6 +803,10 @@ static const struct {
 	CASE(code_mapped_twice),
 	CASE(a_switch_clears_the_branches),
 	CASE(exact_counts_are_exact),
+	CASE(misses_follow_the_cache_size),
+	CASE(only_misses_are_sampled),
+	CASE(misses_are_counted_exactly),
+	CASE(the_log_holds_what_perf_got),
 	CASE(handlers_are_timed),
 	CASE(silent_mute_and_quiet),
 	CASE(error_refusal_and_unplug),
