@@ -5,6 +5,9 @@
  * The mapping is cut into one slot per spot.  A spot's place in its slot is a
  * hash of its number, so the access loop needs no table and no stack: a sampler
  * sees next to nothing but accesses to the mapping.
+ *
+ * The scattered shapes draw a chunk's rank, and find its place by a hash that
+ * is a permutation.  bench/truth.py works out the same places.
  */
 
 #define _GNU_SOURCE
@@ -28,11 +31,13 @@
 #define LINE		64
 #define HUGE_ALIGN	(2UL << 20)
 #define BATCH_MASK	0xfffUL
+#define PART_STEP	3	/* bits of grain */
 
 static const char usage[] =
 "Usage: access_hotset [--OPTION VALUE]...      Sizes take K, M or G.\n"
 "  --size SIZE       of the mapping (64M)\n"
-"  --pages KIND      small, thp or hugetlb (small)\n"
+"  --pages KIND      small, thp, hugetlb, or zero: the read-only huge zero\n"
+"                    page, which takes no memory (small)\n"
 "  --address ADDR    map at this address\n"
 "  --node N          first touch on this NUMA node; pages may migrate later\n"
 "  --scatter SIZE    first touch in chunks of SIZE, in random order\n"
@@ -40,6 +45,12 @@ static const char usage[] =
 "  --seconds N       exit after this long\n"
 "  --commands 0|1    read commands from stdin, and exit at its end (0)\n"
 "These can also be changed by commands:\n"
+"  --shape KIND      spots, or one of two that scatter heat over chunks: power,\n"
+"                    where the best x of the chunks get x^(1/8) of the loads,\n"
+"                    and quarter, where a quarter of them is hot (spots)\n"
+"  --grain SIZE      of those chunks, a power of two as size must be (4K)\n"
+"  --parts N         cut the mapping into 1, 2 or 4 that are equally busy, each\n"
+"                    with eight times the grain of the one before (1)\n"
 "  --spots N         number of hot spots (1)\n"
 "  --spot-size SIZE  of each (4M)\n"
 "  --align SIZE      of the spots, a power of two (one page)\n"
@@ -51,20 +62,26 @@ static const char usage[] =
 "  --paused 0|1      make no accesses (0)\n"
 "  --move N          move every spot, N times; SIGUSR1 moves them once\n"
 "  --seed N          for the spots' places and the accesses (1)\n"
+"The command leave=unmap unmaps and pauses, and leave=exec starts afresh.\n"
 "A command is a line of OPTION=VALUE words.  The output, at the start and\n"
 "after each command or move, is:\n"
 "  pid PID / map START END / hot START END WEIGHT (for each spot) / ready\n";
 
-enum pages { SMALL, THP, HUGETLB };
+enum pages { SMALL, THP, HUGETLB, ZERO };
+enum shape { SPOTS, POWER, QUARTER };
+enum leave { STAY, UNMAP, EXEC };
 enum access { LOADS, STORES, MIXED };
 
-static const char * const page_kinds[] = { "small", "thp", "hugetlb", NULL };
+static const char * const page_kinds[] = { "small", "thp", "hugetlb", "zero", NULL };
+static const char * const shapes[] = { "spots", "power", "quarter", NULL };
+static const char * const leave_kinds[] = { "no", "unmap", "exec", NULL };
 static const char * const access_kinds[] = { "loads", "stores", "mixed", NULL };
 
 static unsigned long size = 64 << 20, pages, address, node = -1UL, scatter;
 static unsigned long populate = 1, seconds, commands;
 static unsigned long nr_spots = 1, spot_size = 4 << 20, align, hot = 90;
 static unsigned long graded, access_kind, pad, paused, nr_moves, seed = 1;
+static unsigned long shape, grain = 4 << 10, nr_parts = 1, leave;
 
 static const struct setting {
 	const char *name;
@@ -80,6 +97,9 @@ static const struct setting {
 	{ "populate", &populate },
 	{ "seconds", &seconds },
 	{ "commands", &commands },
+	{ "shape", &shape, true, shapes },
+	{ "grain", &grain, true },
+	{ "parts", &nr_parts, true },
 	{ "spots", &nr_spots, true },
 	{ "spot-size", &spot_size, true },
 	{ "align", &align, true },
@@ -90,6 +110,7 @@ static const struct setting {
 	{ "paused", &paused, true },
 	{ "move", &nr_moves, true },
 	{ "seed", &seed, true },
+	{ "leave", &leave, true, leave_kinds },
 };
 
 /* Two 32-bit values share a register, as x86-64 has too few for one each. */
@@ -142,6 +163,12 @@ static __always_inline uint32_t spot_start(const struct layout *l, uint32_t i)
 	       (below(hash >> 32, HI(l->places)) & HI(l->spot));
 }
 
+static __always_inline void idle(uint32_t rounds)
+{
+	while (rounds--)
+		asm volatile(".rept 32\n\tnop\n\t.endr");
+}
+
 static __always_inline uint64_t
 access_batch(struct layout l, uint64_t random, const enum access kind,
 	     const bool is_graded)
@@ -177,8 +204,54 @@ access_batch(struct layout l, uint64_t random, const enum access kind,
 		else
 			asm volatile("" : : "r" (load_once(l.map[(size_t)line * LINE])));
 
-		for (i = nr_pads; i; i--)
-			asm volatile(".rept 32\n\tnop\n\t.endr");
+		idle(nr_pads);
+	} while (random & BATCH_MASK);
+	return random;
+}
+
+/* A permutation of the numbers of @bits bits. */
+static __always_inline uint32_t shuffle(uint32_t x, uint32_t key, uint32_t bits)
+{
+	int i;
+
+	for (i = 0; i < 3; i++) {
+		x = (x + key) * 0x9e3779b1U << (32 - bits) >> (32 - bits);
+		x ^= x >> (bits + 1) / 2;
+	}
+	return x;
+}
+
+static __attribute__((noinline)) uint64_t access_scattered(char *map, uint64_t random)
+{
+	/* Packed, to stay in registers.  The first two are lengths in lines, as bits. */
+	uint64_t form = __builtin_ctzl(size / nr_parts / LINE) |
+			__builtin_ctzl(grain / LINE) << 8 | (nr_parts - 1) << 16 |
+			shape << 24 | PAIR(0, (hot << 16) / 100);
+	uint64_t rest = PAIR(seed + nr_moves, pad);
+
+	do {
+		uint32_t part, grain_bits, bits, x;
+
+#if __SIZEOF_LONG__ == 8
+		asm volatile("" : "+r" (form), "+r" (rest));
+#endif
+		random = next_random(random);
+		x = random >> 32;
+		if ((uint8_t)(form >> 24) == POWER) {
+			x = below(x, x);
+			x = below(x, x);
+			x = below(x, x);
+		} else if ((uint16_t)(random >> 16) < HI(form)) {
+			x /= 4;
+		}
+		random = next_random(random);
+		part = (uint8_t)(random >> 16 & form >> 16);
+		grain_bits = (uint8_t)(form >> 8) + PART_STEP * part;
+		bits = (uint8_t)form - grain_bits;
+		x = part << bits | shuffle(x >> (32 - bits), LO(rest), bits);
+		x = x << grain_bits | HI(random) >> (32 - grain_bits);
+		asm volatile("" : : "r" (load_once(map[(size_t)x * LINE])));
+		idle(HI(rest));
 	} while (random & BATCH_MASK);
 	return random;
 }
@@ -186,6 +259,8 @@ access_batch(struct layout l, uint64_t random, const enum access kind,
 /* One copy of the loop for each mode leaves the registers to the layout. */
 static uint64_t access_some(const struct layout *l, uint64_t random)
 {
+	if (shape != SPOTS)
+		return access_scattered(l->map, random);
 	if (access_kind == LOADS)
 		return graded ? access_batch(*l, random, LOADS, true) :
 				access_batch(*l, random, LOADS, false);
@@ -206,6 +281,13 @@ static struct layout make_layout(char *map)
 		errx(1, "need at least one spot, of a multiple of %d bytes", LINE);
 	if (hot > 100)
 		errx(1, "hot is a percentage");
+	if (nr_parts != 1 && nr_parts != 2 && nr_parts != 4)
+		errx(1, "parts must be 1, 2 or 4");
+	if (shape != SPOTS && (size & (size - 1) || grain & (grain - 1) || grain <= LINE ||
+			       grain > size / nr_parts / 4 >> PART_STEP * (nr_parts - 1)))
+		errx(1, "size and grain must be powers of two, with four chunks to a part");
+	if (access_kind != LOADS && (shape != SPOTS || pages == ZERO))
+		errx(1, "scattered shapes and zero pages take loads only");
 	slot = size / nr_spots & -align;
 	if (spot_size > slot)
 		errx(1, "the spots do not fit in the mapping");
@@ -235,7 +317,7 @@ static void announce(const struct layout *l)
 	uint32_t i;
 
 	printf("pid %d\nmap %#lx %#lx\n", getpid(), map, map + size);
-	for (i = 0; i < nr_spots; i++) {
+	for (i = 0; shape == SPOTS && i < nr_spots; i++) {
 		unsigned long start = map + (unsigned long)spot_start(l, i) * LINE;
 
 		printf("hot %#lx %#lx %u\n", start, start + spot_size,
@@ -265,11 +347,11 @@ static char *map_memory(void)
 		flags |= MAP_FIXED_NOREPLACE;
 	if (pages == HUGETLB)
 		flags |= MAP_HUGETLB;
-	map = mmap((void *)at, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+	map = mmap((void *)at, size, PROT_READ | (pages == ZERO ? 0 : PROT_WRITE), flags, -1, 0);
 	if (map == MAP_FAILED)
 		err(1, "mmap");
 
-	if (pages == THP && madvise(map, size, MADV_HUGEPAGE))
+	if ((pages == THP || pages == ZERO) && madvise(map, size, MADV_HUGEPAGE))
 		err(1, "transparent huge pages");
 	/* This fails only on a kernel that has no huge pages to avoid. */
 	if (pages == SMALL)
@@ -279,7 +361,7 @@ static char *map_memory(void)
 
 static void touch(char *start, unsigned long len)
 {
-	if (madvise(start, len, MADV_POPULATE_WRITE))
+	if (madvise(start, len, pages == ZERO ? MADV_POPULATE_READ : MADV_POPULATE_WRITE))
 		err(1, "cannot populate the mapping");
 }
 
@@ -365,6 +447,8 @@ static void parse_options(int argc, char *argv[])
 		errx(1, "size must be whole pages, and below 256G");
 	if (scatter && (scatter % getpagesize() || size % scatter))
 		errx(1, "scatter must be whole pages, and divide size");
+	if (leave)
+		errx(1, "leave is for commands only");
 	if (!populate && (scatter || node != -1UL))
 		errx(1, "scatter and node need populate");
 }
@@ -449,9 +533,29 @@ static bool take(sig_atomic_t *flag)
 	return load_once(*flag) && __atomic_exchange_n(flag, 0, __ATOMIC_RELAXED);
 }
 
-static void update(struct layout *l)
+/* Neighbours that differ in a flag stay separate mappings. */
+static void split_mapping(char *map)
+{
+	unsigned long i, part = size / nr_parts;
+
+	for (i = 0; i < nr_parts; i++)
+		if (madvise(map + i * part, part, i % 2 ? MADV_DONTDUMP : MADV_DODUMP))
+			err(1, "cannot split the mapping");
+}
+
+static void update(struct layout *l, char *argv[])
 {
 	*l = make_layout(l->map);
+	if (leave == EXEC) {
+		execv("/proc/self/exe", argv);
+		err(1, "exec");
+	}
+	if (leave == UNMAP) {
+		munmap(l->map, size);
+		paused = 1;
+	} else {
+		split_mapping(l->map);
+	}
 	announce(l);
 }
 
@@ -465,6 +569,7 @@ int main(int argc, char *argv[])
 	layout.map = map_memory();
 	if (populate)
 		first_touch(layout.map);
+	split_mapping(layout.map);
 	set_up_signals();
 	alarm(seconds);
 	announce(&layout);
@@ -472,11 +577,11 @@ int main(int argc, char *argv[])
 	for (random = first_random(~seed); ;) {
 		if (take(&move_requested)) {
 			nr_moves++;
-			update(&layout);
+			update(&layout, argv);
 		}
 		if (take(&input_pending))
 			while (read_command())
-				update(&layout);
+				update(&layout, argv);
 		if (paused)
 			wait_for_signal();
 		else
