@@ -152,12 +152,15 @@ static void damon_heat_flush(struct damon_ctx *ctx, struct damon_heat_target *ht
 {
 	struct heat_sample *to = ht->batch, *end = to + ht->nr_batch;
 
-	if (ht->remap && !heat_sync(ctx, ht)) {
+	if (ht->remap)
+		heat_sync(ctx, ht);
+	if (ht->strayed) {
 		for (struct heat_sample *s = ht->batch; s < end; s++) {
 			if (heat_has(&ht->live, s->page))
 				*to++ = *s;
 		}
 		ht->nr_batch = to - ht->batch;
+		ht->strayed = false;
 	}
 	heat_tree_add(ht, last);
 }
@@ -202,6 +205,7 @@ int damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
 		if (!heat_has(&ht->monitored, addr))
 			return -ERANGE;
 		ht->remap = true;
+		ht->strayed = true;
 	}
 	ht->batch[ht->nr_batch++] = (struct heat_sample){ .page = addr, .weight = period ?: 1 };
 	return 0;

@@ -211,6 +211,7 @@ struct heat_sample {
  * @shift:	log2 of the size of a page, in the unit of the regions.
  * @synced:	@monitored is up to date.
  * @remap:	@live may not be.
+ * @strayed:	@batch may have samples outside @live.
  * @stale:	A block is due for a fit.
  * @changed:	The tree has changed abruptly since @summed_at.
  * @pruned:	Nodes were freed while this batch was added.
@@ -235,7 +236,7 @@ struct damon_heat_target {
 	s64 map_wait_us;
 	u64 hand;
 	u8 shift;
-	bool synced, remap, stale, changed, pruned, tight;
+	bool synced, remap, strayed, stale, changed, pruned, tight;
 };
 
 /**
@@ -340,6 +341,8 @@ unsigned int heat_even_orders(const struct heat_node *n);
 /* ranges.c */
 const struct heat_range *heat_range_from(const struct heat_ranges *set, u64 page);
 u64 heat_pages_in(const struct heat_ranges *set, u64 start, u64 end);
+int heat_read_mappings(struct damon_ctx *ctx, struct damon_heat_target *ht,
+		       struct heat_ranges *live);
 int heat_sync(struct damon_ctx *ctx, struct damon_heat_target *ht);
 void heat_ranges_free(struct damon_heat_target *ht, struct heat_ranges *set);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which pages can have heat: those that are monitored and, in a process, mapped. */
 
+#include <kunit/static_stub.h>
 #include <linux/mm.h>
 #include <linux/pid.h>
 #include <linux/sched/mm.h>
@@ -9,7 +10,7 @@
 #include "internal.h"
 
 /* The wait between two readings of the mappings, for each of them. */
-#define HEAT_MAP_WAIT_US	50
+#define HEAT_MAP_WAIT_US	100
 
 /* The range that holds @page, or else the next, or NULL. */
 const struct heat_range *heat_range_from(const struct heat_ranges *set, u64 page)
@@ -107,14 +108,15 @@ static int heat_append_live(struct damon_heat_target *ht, struct heat_ranges *li
 }
 
 /* Returns -EBUSY if the mappings are being changed: kdamond has rings to drain. */
-static int heat_read_mappings(struct damon_ctx *ctx, struct damon_heat_target *ht,
-			      struct heat_ranges *live)
+int heat_read_mappings(struct damon_ctx *ctx, struct damon_heat_target *ht,
+		       struct heat_ranges *live)
 {
 	struct task_struct *task = NULL;
 	struct vm_area_struct *vma;
 	struct mm_struct *mm = NULL;
 	int err = -EBUSY;
 
+	KUNIT_STATIC_STUB_REDIRECT(heat_read_mappings, ctx, ht, live);
 	if (damon_target_has_pid(ctx))
 		task = get_pid_task(ht->target->pid, PIDTYPE_PID);
 	if (task) {
@@ -203,6 +205,7 @@ static void heat_clip(struct damon_heat_target *ht, const struct heat_ranges *ol
 	if (same == old->nr && same == live->nr)
 		return;
 	ht->changed = true;
+	ht->strayed = true;
 	while (n) {
 		u64 pages = heat_pages_in(live, n->start, heat_end(n));
 		bool whole = pages == BIT_ULL(n->order), was_whole = n->pages == BIT_ULL(n->order);

@@ -3,8 +3,10 @@
  * How the heat follows change, and the rates that it tells.  Addresses are in pages.
  */
 
+#include <kunit/static_stub.h>
 #include <linux/sort.h>
 
+#include "../internal.h"
 #include "heat-sim.h"
 
 static int heat_change_init(struct kunit *test)
@@ -147,29 +149,59 @@ static u64 heat_region_rate(struct heat_sim *sim, struct damon_target *t, unsign
 	       DAMON_HEAT_RATE_SHIFT;
 }
 
-/* Mappings go the way of regions, and neither the place nor its neighbours keep the heat. */
-static void heat_test_removed_memory_leaves_no_heat(struct kunit *test)
+/* The pages below this are all that the target has mapped. */
+static unsigned long heat_mapped_end;
+
+static int heat_one_mapping(struct damon_ctx *ctx, struct damon_heat_target *ht,
+			    struct heat_ranges *live)
+{
+	live->range = heat_grow(ht, NULL, &live->size, sizeof(*live->range));
+	if (!live->range)
+		return -ENOMEM;
+	live->range[live->nr++] = (struct heat_range){ .end = heat_mapped_end };
+	return 0;
+}
+
+/* Neither the place nor its neighbours keep the heat, and the other spot keeps its own. */
+static void heat_test_unmapping_leaves_no_heat(struct kunit *test)
 {
 	struct heat_load load = {
 		.pages = GiB(1), .nr_spots = 2, .spot_pages = MiB(9), .noise = 10, .rate = 5000,
 	};
-	struct damon_addr_range ranges[2] = { { 0 }, { 0, GiB(1) } }, all = { 0, GiB(1) };
+	unsigned long half = HEAT_EVENTS_PER_SEC / 2, spot = half / 10 * 9;
 	struct heat_sim *sim = test->priv;
-	u64 half = HEAT_EVENTS_PER_SEC / 2;
 
+	kunit_activate_static_stub(test, heat_read_mappings, heat_one_mapping);
+	heat_mapped_end = GiB(1);
 	heat_start(sim, &load);
 	heat_run(sim, &load, SECONDS(3));
-	ranges[0].end = load.spots[0];
-	ranges[1].start = load.spots[0] + load.spot_pages;
-	heat_set_ranges(sim, load.target, ranges, 2);
-	KUNIT_EXPECT_EQ(test, heat_walked_rate(sim, load.target, load.spots[0], MiB(9)), 0);
-	KUNIT_EXPECT_LT(test, heat_walked_rate(sim, load.target, 0, GiB(1) / 2), half / 8);
-	KUNIT_EXPECT_LT(test, heat_walked_rate(sim, load.target, load.spots[1], MiB(9)), half);
-	KUNIT_EXPECT_GT(test, heat_walked_rate(sim, load.target, load.spots[1], MiB(9)),
-			half - half / 5);
 
-	heat_set_ranges(sim, load.target, &all, 1);
-	KUNIT_EXPECT_LT(test, heat_walked_rate(sim, load.target, load.spots[0], MiB(9)), half / 100);
+	heat_mapped_end = load.spots[1];
+	KUNIT_EXPECT_EQ(test, heat_walked_rate(sim, load.target, load.spots[1], MiB(9)), 0);
+	KUNIT_EXPECT_LT(test, heat_walked_rate(sim, load.target, GiB(1) / 2, GiB(1) / 2), half / 8);
+	KUNIT_EXPECT_TRUE(test, in_range(heat_walked_rate(sim, load.target, load.spots[0], MiB(9)),
+					 (u64)(spot - spot / 10), (u64)(spot / 5)));
+	heat_run(sim, NULL, 1);
+	KUNIT_EXPECT_EQ(test, heat_at(sim, load.target, load.spots[1] + MiB(4)), 0);
+
+	heat_mapped_end = GiB(1);
+	KUNIT_EXPECT_LT(test, heat_walked_rate(sim, load.target, load.spots[1], MiB(9)), half / 100);
+}
+
+/* A walk reads the mappings while samples of one that came and went are waiting. */
+static void heat_test_short_lived_mapping(struct kunit *test)
+{
+	struct heat_sim *sim = test->priv;
+	struct damon_target *t = heat_target(sim, 0, GiB(1));
+
+	kunit_activate_static_stub(test, heat_read_mappings, heat_one_mapping);
+	heat_mapped_end = MiB(1);
+	heat_run(sim, NULL, 1);
+	for (unsigned int i = 0; i < 100; i++)
+		heat_add(sim, t, MiB(700) + i, 10000);
+	heat_walked_rate(sim, t, 0, GiB(1));
+	heat_run(sim, NULL, 1);
+	KUNIT_EXPECT_EQ(test, heat_walked_rate(sim, t, 0, GiB(1)), 0);
 }
 
 /* The coolest spot gets 200 samples.  nr_accesses is too coarse to tell 5 from 7. */
@@ -232,7 +264,8 @@ static void heat_test_short_aggregations(struct kunit *test)
 static struct kunit_case heat_change_cases[] = {
 	KUNIT_CASE_PARAM(heat_test_wss, heat_wss_gen_params),
 	KUNIT_CASE(heat_test_move_beside_bursts),
-	KUNIT_CASE(heat_test_removed_memory_leaves_no_heat),
+	KUNIT_CASE(heat_test_unmapping_leaves_no_heat),
+	KUNIT_CASE(heat_test_short_lived_mapping),
 	KUNIT_CASE(heat_test_graded_rates),
 	KUNIT_CASE(heat_test_short_aggregations),
 	{}
