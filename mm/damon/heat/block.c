@@ -5,7 +5,6 @@
  * A sample is appended, and the cells are sorted when they are full or are read.
  */
 
-#include <linux/bitmap.h>
 #include <linux/prandom.h>
 
 #include "internal.h"
@@ -168,87 +167,6 @@ void heat_block_coarsen(struct damon_heat_target *ht, struct heat_block *b, unsi
 	heat_block_pack(ht, b);
 }
 
-/* Drops the samples from before a tick.  A sorted cell can vouch for its last alone. */
-void heat_block_forget(struct damon_heat_target *ht, struct heat_block *b, u32 before)
-{
-	u32 now = ht->clock.now;
-
-	for (struct heat_cell *c = b->cells; c < b->cells + b->nr; c++)
-		c->count = c->count && (u16)(now - c->seen) <= now - before;
-	heat_block_sort(ht, b);
-	heat_block_pack(ht, b);
-}
-
-/* A sample made its own mark, so q counts it only if the mark would be there without it. */
-static void heat_mark(struct heat_block *b)
-{
-	unsigned int order = min(b->order, HEAT_MARK_ORDER), shift = b->order - order;
-	unsigned int mean = b->total >> order, nr_marks = 0, hits = 0, count = 0;
-	const struct heat_cell *end = b->cells + b->nr;
-	int q, moved;
-
-	bitmap_zero(b->marks, BIT(HEAT_MARK_ORDER));
-	for (const struct heat_cell *c = b->cells; c < end; c++) {
-		count += c->count;
-		if (c + 1 < end && c[1].at >> shift == c->at >> shift)
-			continue;
-		if (count > mean) {
-			__set_bit(c->at >> shift, b->marks);
-			nr_marks++;
-		}
-		hits += count > mean + 1 ? count : 0;
-		count = 0;
-	}
-	/* Chance must not make q too high, or an even block would come into doubt. */
-	q = ((int)hits - 3 * (int)int_sqrt(b->total) / 2) * HEAT_LOG_ONE / max(b->total, 1);
-	moved = (q + (int)(nr_marks * HEAT_LOG_ONE >> order)) / 2;
-	b->doubt[0] = 0;
-	if (moved >= q)
-		return;
-	b->doubt[0] = (heat_log(HEAT_LOG_ONE - moved) - heat_log(HEAT_LOG_ONE - q)) >> 8;
-	b->doubt[1] = (heat_log(moved) - heat_log(q)) >> 8;
-}
-
-/* Gives the sorted @b the @nr runs in the scratch space, and new marks. */
-void heat_block_set_runs(struct damon_heat_target *ht, struct heat_block *b, unsigned int nr)
-{
-	/* Fits grow rarer as they cost more, and tell less. */
-	unsigned int more = b->total / (b->nr < 64 ? 4 : 2) + 1;
-
-	if (nr != b->nr_runs) {
-		heat_free(ht, b->runs, b->nr_runs * sizeof(*b->runs));
-		b->runs = heat_alloc(ht, nr * sizeof(*b->runs), true);
-		b->nr_runs = b->runs ? nr : 0;
-	}
-	if (b->runs)
-		memcpy(b->runs, ht->heat->runs, nr * sizeof(*b->runs));
-	b->refit_at = b->total + min(more, 4U * b->nr + 256);
-	heat_mark(b);
-}
-
-/* Spares @b a fit: it takes the runs that @from has for it, from offset @base on. */
-static void heat_block_inherit(struct damon_heat_target *ht, struct heat_block *b,
-			       const struct heat_block *from, u32 base)
-{
-	struct heat_run *runs = ht->heat->runs, *to = runs;
-	const struct heat_cell *c = b->cells;
-
-	for (const struct heat_run *run = from->runs; to == runs || to[-1].end < BIT(b->order);
-	     run++) {
-		if (run->end <= base)
-			continue;
-		*to = *run;
-		to->end = min(run->end - base, BIT(b->order));
-		for (to->count = 0; c < b->cells + b->nr && c->at < to->end; c++)
-			to->count += c->count;
-		to++;
-	}
-	heat_block_set_runs(ht, b, to - runs);
-	b->price = from->price;
-	/* That is still due, once the samples have paid for it. */
-	b->refit_at = b->total;
-}
-
 /* Gives the leaf @n two halves, which take its cells.  Returns false if it cannot. */
 bool heat_block_split(struct damon_heat_target *ht, struct heat_node *n)
 {
@@ -278,8 +196,6 @@ bool heat_block_split(struct damon_heat_target *ht, struct heat_node *n)
 			half->block->cells[half->block->nr_sorted++] = *c;
 			half->block->nr++;
 		}
-		if (half->block && b->runs && b->size == HEAT_MAX_CELLS)
-			heat_block_inherit(ht, half->block, b, i << (b->order - 1));
 	}
 	heat_block_free(ht, n);
 	ht->stale = true;

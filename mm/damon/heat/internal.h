@@ -114,7 +114,6 @@ struct heat_block {
  * @order:	See above.
  * @window:	Its samples are recent for this many ticks, as of the last summary.
  * @touched:	It has samples that are being added.
- * @changing:	Its halves changed in the middle of the last batch.
  */
 struct heat_node {
 	struct heat_node *halves, *parent;
@@ -126,7 +125,7 @@ struct heat_node {
 	u32 unit, count, trial, missed;
 	u32 trial_at, stirred_at, aged_at, seen_at, fell_at;
 	u8 order, window;
-	bool touched, changing;
+	bool touched;
 };
 
 /**
@@ -318,11 +317,9 @@ void *heat_grow(struct damon_heat_target *ht, void *array, unsigned int *size, s
 bool heat_block_add(struct damon_heat_target *ht, struct heat_node *n, u64 page, bool counts);
 void heat_block_sort(struct damon_heat_target *ht, struct heat_block *b);
 unsigned int heat_block_find(const struct heat_block *b, u32 at);
-void heat_block_set_runs(struct damon_heat_target *ht, struct heat_block *b, unsigned int nr);
 bool heat_block_split(struct damon_heat_target *ht, struct heat_node *n);
 void heat_block_thin(struct damon_heat_target *ht, struct heat_block *b);
 void heat_block_coarsen(struct damon_heat_target *ht, struct heat_block *b, unsigned int by);
-void heat_block_forget(struct damon_heat_target *ht, struct heat_block *b, u32 before);
 void heat_block_free(struct damon_heat_target *ht, struct heat_node *n);
 
 /* cap.c */

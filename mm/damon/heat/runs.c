@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Fitting a block: its runs of even density. */
+/* Fitting a block: its runs of even density, and the marks that test it for change. */
+
+#include <linux/bitmap.h>
 
 #include "internal.h"
 
@@ -231,10 +233,41 @@ static unsigned int heat_cut(struct damon_heat_target *ht, const struct heat_blo
 	return done - runs;
 }
 
+/* A sample made its own mark, so q counts it only if the mark would be there without it. */
+static void heat_mark(struct heat_block *b)
+{
+	unsigned int order = min(b->order, HEAT_MARK_ORDER), shift = b->order - order;
+	unsigned int mean = b->total >> order, nr_marks = 0, hits = 0, count = 0;
+	const struct heat_cell *end = b->cells + b->nr;
+	int q, moved;
+
+	bitmap_zero(b->marks, BIT(HEAT_MARK_ORDER));
+	for (const struct heat_cell *c = b->cells; c < end; c++) {
+		count += c->count;
+		if (c + 1 < end && c[1].at >> shift == c->at >> shift)
+			continue;
+		if (count > mean) {
+			__set_bit(c->at >> shift, b->marks);
+			nr_marks++;
+		}
+		hits += count > mean + 1 ? count : 0;
+		count = 0;
+	}
+	/* Chance must not make q too high, or an even block would come into doubt. */
+	q = ((int)hits - 3 * (int)int_sqrt(b->total) / 2) * HEAT_LOG_ONE / max(b->total, 1);
+	moved = (q + (int)(nr_marks * HEAT_LOG_ONE >> order)) / 2;
+	b->doubt[0] = 0;
+	if (moved >= q)
+		return;
+	b->doubt[0] = (heat_log(HEAT_LOG_ONE - moved) - heat_log(HEAT_LOG_ONE - q)) >> 8;
+	b->doubt[1] = (heat_log(moved) - heat_log(q)) >> 8;
+}
+
 /* Fits the block of @n, if it has grown enough or edges have become cheaper. */
 void heat_fit(struct damon_heat_target *ht, struct heat_node *n)
 {
 	struct heat_block *b = n->block;
+	unsigned int nr, more;
 	u64 need;
 
 	if (b->total < b->refit_at && b->price / 4 <= ht->price)
@@ -246,6 +279,18 @@ void heat_fit(struct damon_heat_target *ht, struct heat_node *n)
 	heat_block_sort(ht, b);
 	ht->credit -= b->nr / 2;
 	need = mul_u64_u64_div_u64(ht->price / 2, b->total, max(n->share, HEAT_ALL >> 24));
-	heat_block_set_runs(ht, b, heat_cut(ht, b, need));
+	nr = heat_cut(ht, b, need);
+	if (nr != b->nr_runs) {
+		heat_free(ht, b->runs, b->nr_runs * sizeof(*b->runs));
+		b->runs = heat_alloc(ht, nr * sizeof(*b->runs), true);
+		b->nr_runs = b->runs ? nr : 0;
+	}
+	if (b->runs)
+		memcpy(b->runs, ht->heat->runs, nr * sizeof(*b->runs));
+	heat_mark(b);
+
+	/* Fits grow rarer as they cost more, and tell less. */
+	more = b->total / (b->nr < 64 ? 4 : 2) + 1;
+	b->refit_at = b->total + min(more, 4U * b->nr + 256);
 	b->price = need > HEAT_CUT_BITS * HEAT_ONE ? ht->price : 0;
 }

@@ -49,7 +49,7 @@
  *
  * Scattered heat can move with no node any the wiser.  So a block marks its
  * denser parts, which are the part u of it and should get the part q of its
- * samples (block.c).  If half of the accesses have moved, they get q' = (q + u) / 2.
+ * samples (runs.c).  If half of the accesses have moved, they get q' = (q + u) / 2.
  * A sample adds log(q' / q) to the doubt if it hits a mark, and otherwise
  * log((1 - q') / (1 - q)).  Doubt is summed up the tree and never falls below
  * zero, which is Page's test.  Where it grows high, the detail is dropped.
@@ -64,9 +64,8 @@
 
 #include "internal.h"
 
-/* The evidence for a change in a split, for the rest of one, and in blocks. */
+/* The evidence for a change in a split, and in blocks. */
 #define HEAT_CHANGE		(18 * HEAT_ONE)
-#define HEAT_CHANGE_GOES_ON	(3 * HEAT_ONE)
 #define HEAT_DOUBT		(24 * HEAT_ONE)
 
 /* A node is silent once it has missed this many samples in a row. */
@@ -82,6 +81,7 @@
 /* The weight of a sample of the usual period. */
 #define HEAT_WEIGHT		4096
 
+/* The nodes at which a batch remembers to have been. */
 #define HEAT_HUBS		32
 
 /* Formula (5).  The counts and the result are in units of HEAT_ONE. */
@@ -195,25 +195,7 @@ static u64 heat_stray(u64 left, u64 right, u32 part)
 	return div64_u64(diff * diff, (left + right) ?: 1);
 }
 
-/* @up has gained on @down, and the samples from before the trial are to go. */
-static void heat_change(struct damon_heat_target *ht, struct heat_node *n, struct heat_node *up,
-			struct heat_node *down, bool abrupt)
-{
-	if (abrupt) {
-		/* What made a leaf hot need not be spread as its old heat was. */
-		if (up->block && !n->changing)
-			heat_block_forget(ht, up->block, n->trial_at);
-		down->fell_at = max(down->fell_at, n->trial_at);
-		ht->changed = true;
-	}
-	n->changing = abrupt && !n->changing;
-	up->count = up->trial;
-	down->count = down->trial;
-	up->trial = 0;
-	down->trial = 0;
-}
-
-/* Notes that @half got @count of @total samples, where that may be none for too long. */
+/* @half got @count of @total samples.  It falls if silent, and may prove to have only paused. */
 static void heat_listen(struct damon_heat_target *ht, struct heat_node *half, u32 count, u32 total)
 {
 	struct heat_node *halves = half->parent->halves;
@@ -240,7 +222,7 @@ static void heat_try(struct damon_heat_target *ht, struct heat_node *n, u32 left
 {
 	struct heat_node *up = n->halves, *down = up + 1;
 	u64 old = up->count - up->trial + down->count - down->trial, old_up, new, stray, alone;
-	u32 now = ht->clock.now, lasting = heat_lasting(&ht->clock), part, need = HEAT_CHANGE;
+	u32 now = ht->clock.now, lasting = heat_lasting(&ht->clock), part;
 	bool abrupt, calm;
 
 	heat_listen(ht, up, left, left + right);
@@ -267,11 +249,8 @@ static void heat_try(struct damon_heat_target *ht, struct heat_node *n, u32 left
 	down->count += right;
 	down->trial += right;
 
-	n->changing &= now - n->stirred_at <= 1;
-	if (n->changing && left + right >= 32 * HEAT_ONE)
-		need = HEAT_CHANGE_GOES_ON;
 	/* G is below z / ln(2). */
-	if (!old || stray * 3 / 2 <= (u64)need * (part >> 16) * (~part >> 16) >> 32)
+	if (!old || stray * 3 / 2 <= (u64)HEAT_CHANGE * (part >> 16) * (~part >> 16) >> 32)
 		return;
 
 	new = up->trial + down->trial;
@@ -279,16 +258,24 @@ static void heat_try(struct damon_heat_target *ht, struct heat_node *n, u32 left
 		swap(up, down);
 	old_up = up->count - up->trial;
 	if (heat_evidence(up->trial, new, old_up, old) +
-	    heat_evidence(down->trial, new, old - old_up, old) < need)
+	    heat_evidence(down->trial, new, old - old_up, old) < HEAT_CHANGE)
 		return;
 
 	/* Heat that keeps going to and fro is better averaged than followed. */
 	abrupt = up->trial * (old - old_up) > HEAT_ABRUPT * old_up * down->trial;
-	calm = n->changing || now - n->stirred_at > lasting;
+	calm = now - n->stirred_at > lasting;
 	if (abrupt)
 		n->stirred_at = now;
-	if ((abrupt && calm) || now - n->trial_at >= lasting)
-		heat_change(ht, n, up, down, abrupt);
+	if (!(abrupt && calm) && now - n->trial_at < lasting)
+		return;
+	if (abrupt) {
+		down->fell_at = max(down->fell_at, n->trial_at);
+		ht->changed = true;
+	}
+	up->count = up->trial;
+	down->count = down->trial;
+	up->trial = 0;
+	down->trial = 0;
 }
 
 /* Takes the part 1 / @by off the samples of the halves of @n. */
