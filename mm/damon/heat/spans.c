@@ -274,7 +274,7 @@ static int heat_push_tree(struct damon_heat_target *ht, unsigned int limit)
 		if (recent && n->block)
 			heat_fit(ht, n);
 		/* The tree may be slower to believe it. */
-		if (!recent && n->window < ht->clock.nr)
+		if (!recent && (n->fell_at || n->window < ht->clock.nr))
 			n->share = 0;
 		like.basis = ht->clock.mean_rate ? heat_basis(n) : 0;
 		like.recent = recent ? HEAT_STRAYS + 1 : 0;

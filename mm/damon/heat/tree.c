@@ -268,8 +268,8 @@ static void heat_try(struct damon_heat_target *ht, struct heat_node *n, u32 left
 		n->stirred_at = now;
 	if (!(abrupt && calm) && now - n->trial_at < lasting)
 		return;
-	if (abrupt) {
-		down->fell_at = max(down->fell_at, n->trial_at);
+	if (abrupt && down->missed < HEAT_SILENT) {
+		down->fell_at = n->trial_at;
 		ht->changed = true;
 	}
 	up->count = up->trial;
