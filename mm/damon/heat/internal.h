@@ -136,6 +136,7 @@ struct heat_node {
  * @worth:	That of the edge at @start, or U64_MAX if the edge must stay.
  * @basis:	The samples of the target that @share is as sure as.
  * @log:	log2 of @share for each page.
+ * @nr_accesses: That of its regions, or UINT_MAX if that is yet to be worked out.
  * @density:	Its huge page density, or U16_MAX if that is yet to be measured.
  * @recent:	Its recent samples, of which each run tells up to HEAT_STRAYS + 1.
  */
@@ -143,8 +144,19 @@ struct heat_span {
 	u64 start, end, share, worth;
 	u32 basis;
 	s32 log;
-	u32 recent;
+	u32 recent, nr_accesses;
 	u16 density;
+};
+
+/**
+ * struct heat_scale - What turns a span's density into nr_accesses.
+ * @offset:	Makes its logarithm one of events per 4 KiB and sampling interval.
+ * @faint:	Below this, that logarithm is not rounded up to 1.
+ * @max_nr:	The highest nr_accesses.
+ */
+struct heat_scale {
+	int offset, faint;
+	unsigned int max_nr;
 };
 
 /* A set of pages, as sorted ranges.  @before is the pages in the earlier ones. */
@@ -197,6 +209,7 @@ struct heat_sample {
  * @spans:	The summary.
  * @nr_spans:	The number of @spans.
  * @spans_size:	Their capacity.
+ * @scale:	That of their nr_accesses.
  * @summed_at:	The tick at which they were made.
  * @changed_at:	The last at which they were made for a change.
  * @patience:	The longest silence, in ticks, that memory has lately come back from.
@@ -228,6 +241,7 @@ struct damon_heat_target {
 	u32 period;
 	struct heat_span *spans;
 	unsigned int nr_spans, spans_size;
+	struct heat_scale scale;
 	u32 summed_at, changed_at, patience;
 	u64 max_pages, price;
 	s64 credit;

@@ -20,18 +20,10 @@
 #define HEAT_FEW_STEPS		4
 #define HEAT_FAINT		6
 
-/**
- * struct heat_scale - What turns a span's density into nr_accesses.
- * @offset:	Makes its logarithm one of events per 4 KiB and sampling interval.
- * @faint:	Below this, that logarithm is not rounded up to 1.
- * @max_nr:	The highest nr_accesses.
- */
-struct heat_scale {
-	int offset, faint;
-	unsigned int max_nr;
-};
+/* Spans keep their nr_accesses until the scale has moved by this much. */
+#define HEAT_SCALE_SLACK	(HEAT_LOG_ONE / 64)
 
-static struct heat_scale heat_scale_of(struct damon_ctx *ctx, struct damon_heat_target *ht)
+static void heat_rescale(struct damon_ctx *ctx, struct damon_heat_target *ht)
 {
 	struct heat_scale scale = { .faint = INT_MIN };
 	s64 usual = 0;
@@ -40,18 +32,21 @@ static struct heat_scale heat_scale_of(struct damon_ctx *ctx, struct damon_heat_
 	scale.offset = heat_log(ht->clock.rate) + heat_log(ctx->attrs.sample_interval) -
 		       heat_log(USEC_PER_SEC) + heat_log(SZ_4K) - heat_log(heat_page_size(ctx)) -
 		       (DAMON_HEAT_RATE_SHIFT + HEAT_SHARE_SHIFT) * HEAT_LOG_ONE;
-	if (scale.max_nr > HEAT_FEW_STEPS)
-		return scale;
-	for (struct heat_span *s = ht->spans; s < ht->spans + ht->nr_spans; s++)
+	if (scale.max_nr > HEAT_FEW_STEPS && scale.max_nr == ht->scale.max_nr &&
+	    abs(scale.offset - ht->scale.offset) < HEAT_SCALE_SLACK)
+		return;
+	for (struct heat_span *s = ht->spans; s < ht->spans + ht->nr_spans; s++) {
 		usual += (s64)(s->share >> 16) * s->log;
+		s->nr_accesses = UINT_MAX;
+	}
 	usual >>= HEAT_SHARE_SHIFT - 16;
-	scale.faint = min(usual + scale.offset - HEAT_FAINT * HEAT_LOG_ONE, 0);
-	return scale;
+	if (scale.max_nr <= HEAT_FEW_STEPS)
+		scale.faint = min(usual + scale.offset - HEAT_FAINT * HEAT_LOG_ONE, 0);
+	ht->scale = scale;
 }
 
 /* The level rises by one for a factor of two above one event, and of four below. */
-static inline unsigned int heat_nr_accesses(const struct heat_span *s,
-					    const struct heat_scale *scale)
+static unsigned int heat_level(const struct heat_span *s, const struct heat_scale *scale)
 {
 	int level = s->log + scale->offset;
 
@@ -64,13 +59,21 @@ static inline unsigned int heat_nr_accesses(const struct heat_span *s,
 	return div_u64((u64)level * scale->max_nr, HEAT_NR_LEVELS * HEAT_LOG_ONE) ?: 1;
 }
 
+static unsigned int heat_nr_accesses(struct damon_heat_target *ht, struct heat_span *s)
+{
+	if (unlikely(s->nr_accesses == UINT_MAX))
+		s->nr_accesses = heat_level(s, &ht->scale);
+	return s->nr_accesses;
+}
+
 /* Set the result of @r.  It ages by the rule of the page table check. */
 static void damon_set_result(struct damon_region *r, unsigned int nr_accesses,
 			     unsigned int max_diff)
 {
 	r->nr_accesses = max(r->nr_accesses, nr_accesses);
-	if (abs_diff(r->nr_accesses, r->last_nr_accesses) > max_diff ||
-	    !r->nr_accesses != !r->last_nr_accesses)
+	if (r->nr_accesses != r->last_nr_accesses &&
+	    (abs_diff(r->nr_accesses, r->last_nr_accesses) > max_diff ||
+	     !r->nr_accesses || !r->last_nr_accesses))
 		r->age = 0;
 	else
 		r->age++;
@@ -93,23 +96,23 @@ static void damon_hold_regions(struct damon_target *t)
 /* Split the regions at the edges of the spans, and give them their heat. */
 static void heat_split_regions(struct damon_ctx *ctx, struct damon_heat_target *ht, bool checked)
 {
-	struct heat_scale scale = heat_scale_of(ctx, ht);
-	/* Chance moves a level by one, and the page table check's count by more. */
-	unsigned int max_diff = DIV_ROUND_UP(scale.max_nr, HEAT_NR_LEVELS) << checked;
 	struct heat_span *s = ht->spans, *last = s + ht->nr_spans - 1;
+	unsigned int max_diff, shift = ht->shift;
 	struct damon_region *r;
 
+	heat_rescale(ctx, ht);
+	/* Chance moves a level by one, and the page table check's count by more. */
+	max_diff = DIV_ROUND_UP(ht->scale.max_nr, HEAT_NR_LEVELS) << checked;
 	damon_for_each_region(r, ht->target) {
-		unsigned long start = r->ar.start >> ht->shift;
 		unsigned int nr;
 
-		while (s < last && s->end <= start)
+		while (s->end <= r->ar.start >> shift && s < last)
 			s++;
-		nr = heat_nr_accesses(s, &scale);
+		nr = heat_nr_accesses(ht, s);
 		/* A region that cannot be split is as hot as its hottest span. */
-		while (s->end < r->ar.end >> ht->shift && s < last &&
-		       damon_split_region_at(ht->target, r, (s->end << ht->shift) - r->ar.start))
-			nr = max(nr, heat_nr_accesses(++s, &scale));
+		while (unlikely(s->end < r->ar.end >> shift) && s < last &&
+		       damon_split_region_at(ht->target, r, (s->end << shift) - r->ar.start))
+			nr = max(nr, heat_nr_accesses(ht, ++s));
 		damon_set_result(r, nr, max_diff);
 	}
 }

@@ -67,6 +67,7 @@ static void heat_join(struct heat_span *l, const struct heat_span *r)
 	l->share += r->share;
 	l->recent += r->recent;
 	l->log = heat_log_ratio(l->share, l->end - l->start);
+	l->nr_accesses = UINT_MAX;
 	l->density = U16_MAX;
 }
 
@@ -165,6 +166,7 @@ static void heat_push(struct heat_sum *sum, u64 end, struct heat_span like)
 			s->share = mul_u64_u64_div_u64(like.share, s->end - s->start, end - s->start);
 		like.share -= s->share;
 		s->log = heat_log_ratio(s->share, s->end - s->start);
+		s->nr_accesses = UINT_MAX;
 		s->density = U16_MAX;
 		s->worth = s == ht->spans || (on_line && ht->tight) ? U64_MAX : 0;
 		heat_weigh_edge(s - 1, s, ht->max_pages);
