@@ -3,9 +3,9 @@
 
 import statistics
 
-from . import page, score, svg
+from . import page, released, score, svg
 from .trial import (DEFAULT, FAST, FINE, KIB, MIB, SLOW, Json, Pattern, Setting,
-                    Trial, hotset, label)
+                    Trial, hotset, label, runs)
 
 SETTINGS = DEFAULT, FINE, FAST, SLOW
 TARGETS = {Pattern(1, 128 * MIB): 0.98,
@@ -42,8 +42,7 @@ def reduce(trial: Trial, raw: Json) -> Json:
 
 def _values(rows: Json, pattern: Pattern, setting: Setting,
             key: str) -> list[float]:
-    return [rows[label(pattern.name, setting, seed)][key]
-            for seed in _seeds(setting)]
+    return [run[key] for run in runs(rows, pattern.name, setting)]
 
 
 def _scores(rows: Json) -> str:
@@ -81,9 +80,9 @@ def _cpu(rows: Json) -> str:
 def _maps(rows: Json) -> str:
     panels = {}
     for pattern in TARGETS:
-        runs = {s.name: rows[label(pattern.name, s)] for s in SETTINGS}
-        strips = {'truth': runs[FAST.name]['truth'],
-                  **{name: run['map'] for name, run in runs.items()}}
+        first = {s.name: rows[label(pattern.name, s)] for s in SETTINGS}
+        strips = {'truth': first[FAST.name]['truth'],
+                  **{name: run['map'] for name, run in first.items()}}
         panels[pattern.name] = {name: [bytes.fromhex(view) for view in views]
                                 for name, views in strips.items()}
     return svg.heat_maps(panels)
@@ -100,17 +99,19 @@ def _against_cost(rows: Json) -> str:
 
 
 def render(rows: Json) -> str:
+    maps = _maps(rows)
     return page.join(
-        '## Accuracy',
-        'The mean score and its range, with three seeds for page tables and two '
-        'for samples. A target is met if every seed reaches it.',
-        _scores(rows),
-        page.plot('heat-maps', 'The truth, and what each setting reports',
-                  _maps(rows)),
+        '## Contiguous hot sets',
+        'The workload maps 2 GiB, and sends 90% of its accesses to the hot set and the rest '
+        'anywhere. The score is the share of the hot bytes among as many bytes of the '
+        'first regions, after 5 s. The table gives its mean and range, with three seeds '
+        'for page tables and up to two for samples. A target is met if every seed reaches it.',
+        _scores(rows), released.table(rows),
+        page.plot('heat-maps', 'The truth, and what each setting reports', maps),
         'Seed 1. A cell shows the highest `nr_accesses` in it, and each strip '
         'is scaled to its own peak.',
-        '## CPU time',
-        'kdamond and the overflow handlers together, as a share of one CPU, in '
+        '### CPU time',
+        'This is the share of one CPU that kdamond and the overflow handlers took in '
         'the same runs. The interrupts come on top.',
         _cpu(rows),
         page.plot('accuracy-cost', 'Accuracy against cost, one point a run',

@@ -60,10 +60,13 @@ def _line(name: str, runs: list[Json]) -> list[str]:
 
     times = [when for when in map(_settled, runs) if when is not None]
     settled = len(times) == len(runs)
+    ends = [run['scores'][-1][1] for run in runs]
     return [
         name, str(len(runs)),
-        (page.spread(times) if settled else f'over {SECONDS}')
-        + verdict(settled and max(times) <= TARGET_SECONDS),
+        (page.spread(times) if settled else
+         f'failed in {len(runs) - len(times)}, ending at {min(ends):.2f}')
+        + verdict(settled and max(times) <= TARGET_SECONDS)
+        + f': {page.verdict(settled)}' * name.endswith('disturbed'),
         f'{column("old_before", 1)}, then {column("old_after", 1)}',
         column('cold_after', 1)
         + verdict(all(run['old_after'] < run['cold_after'] + 1 <= run['old_before']
@@ -73,8 +76,8 @@ def _line(name: str, runs: list[Json]) -> list[str]:
 
 
 def render(rows: Json) -> str:
-    runs = {name: [rows[trial.label] for trial in trials]
-            for name, trials in CASES.items()}
+    runs = {name: each for name, trials in CASES.items()
+            if (each := [rows[trial.label] for trial in trials if trial.label in rows])}
     return page.join(
         '## A hot set that moves',
         f'''
@@ -85,7 +88,8 @@ can be about 50. The plot shows seed 1.
 
 In the disturbed runs, a Python process wakes five times a second after the move.
 It makes accesses far faster than the workload, so perf's frequency mode swings
-the period, and the samples' weights with it.
+the period, and the samples' weights with it. There the new set need only be found
+within the {SECONDS} s. A run that never gets there is shown as failed, with its last score.
 ''',
         page.table(['Setting', 'Seeds',
                     f'Seconds until the score stays at {TARGET}, at most '

@@ -1,88 +1,46 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Physical addresses, where the hot pages may be scattered."""
+"""Physical addresses, on fragmented memory."""
 
-import heapq
+from . import page, ranking, released, scatter, score, truth, units
+from .trial import (FAST, GIB, KIB, MIB, PAGE, Json, Pattern, Scatter, Trial, hotset, label,
+                    measured)
 
-from . import oracle, page, score
-from .trial import (DEFAULT, FAST, FINE, KIB, MIB, PAGE, Json, Pattern, Setting,
-                    Trial, hotset, label)
+SCATTERED = (Pattern(32, MIB, scatter=PAGE), Scatter(2 * GIB, 'power', 64 * KIB, scatter=PAGE),
+             Scatter(2 * GIB, 'quarter', 2 * MIB, scatter=64 * KIB))
+SPOTS = {f'{pattern.name}, physical': pattern for pattern in (
+    Pattern(32, MIB), Pattern(32, MIB, scatter=64 * KIB), Pattern(4, 256 * KIB, scatter=PAGE))}
 
-MAX_REGIONS = 1000
-TARGET = 0.9
-PATTERNS = (Pattern(32, MIB),
-            Pattern(32, MIB, scatter=64 * KIB),
-            Pattern(4, 256 * KIB, scatter=PAGE),
-            Pattern(32, MIB, scatter=PAGE))
-
-
-def _seeds(setting: Setting) -> tuple[int, ...]:
-    return (1, 2) if setting == FAST else (1,)
-
-
-TRIALS = [hotset(pattern, setting, seed, ops='paddr', counts='phys')
-          for pattern in PATTERNS for setting in (DEFAULT, FINE, FAST)
-          for seed in _seeds(setting)]
-PROFILED = PATTERNS[1]
-TRIALS.append(hotset(PROFILED, FAST, name='profile', ops='paddr', profile=True))
+_SPOT_TRIALS = [hotset(pattern, FAST, name=label(name, FAST), ops='paddr')
+                for name, pattern in SPOTS.items()]
+TRIALS = [*(trial for case in SCATTERED for trial in scatter.trials(case, 'paddr')),
+          *_SPOT_TRIALS]
 
 
 def reduce(trial: Trial, raw: Json) -> Json:
-    if trial.profile:
-        return {'profile': score.profile(raw)}
-    counts, regions = raw['counts'], raw['regions']
-    nr_hot = trial.pattern['spots'] * trial.pattern['spot-size'] // PAGE
-    hot = heapq.nlargest(nr_hot, counts, key=counts.__getitem__)
-    row = {'score': score.page_accuracy(regions, hot), **score.cpu(raw),
-           'nr_regions': len(regions),
-           'pieces': len(set(hot) - {address + PAGE for address in hot})}
-    if raw['stats']:
-        nr_pages = sum(r[1] - r[0] for r in regions) // PAGE
-        row['best'] = oracle.best_score(
-            oracle.beliefs(counts, hot, nr_pages, raw['stats']['nr_samples']),
-            hot, MAX_REGIONS)
-    return row
-
-
-def _cpu(runs: list[Json]) -> float:
-    return float(sum(run['cpu'] for run in runs)) / len(runs)
+    if trial not in _SPOT_TRIALS:
+        return scatter.reduce(trial, raw)
+    inside = score.in_ranges(raw['truth']['hot'])
+    start, end = raw['truth']['map']
+    hot = [(frame, frame + PAGE)
+           for at, frame in zip(range(start, end, PAGE), truth.frames(raw['files']['pagemap']))
+           if inside(at, at + PAGE)]
+    return {'score': score.accuracy(raw['regions'], hot), **score.cpu(raw)}
 
 
 def render(rows: Json) -> str:
-    lines = []
-    for pattern in PATTERNS:
-        default, fine, fast = (
-            [rows[label(pattern.name, setting, seed)] for seed in _seeds(setting)]
-            for setting in (DEFAULT, FINE, FAST))
-        ratios = [run['score'] / run['best'] for run in fast]
-        lines.append([
-            pattern.name, page.spread([run['pieces'] for run in fast], 0),
-            *(page.spread([run['score'] for run in runs])
-              + f' at {_cpu(runs):.1f}%' for runs in (default, fine, fast)),
-            page.spread([run['best'] for run in fast]),
-            f'{page.spread(ratios)}: {page.verdict(min(ratios) >= TARGET)}',
-            f'{_cpu(fast) / _cpu(default):.2f}: '
-            + page.verdict(_cpu(fast) <= _cpu(default))])
+    sampled = measured(rows, (case.name for case in SCATTERED))
     return page.join(
         '## Physical addresses',
         f'''
-paddr monitors all of the guest's memory. To fragment it, the workload first
-touches its mapping in chunks of the given size, in random order. The hot pages
-are those with the highest exact counts, as many as the hot set has. A few
-belong to the measuring script, which adds pieces.
-
-"Best" is an offline search for at most {MAX_REGIONS:,} regions. It sees as many
-samples as DAMON got in the whole run, drawn anew from the exact counts, and has
-its two parameters tuned against the truth. It is no strict bound, so a ratio can
-pass 1. Score and share of a CPU, with two seeds for samples and one for page tables.
+paddr monitors all of the guest's memory. To fragment it, the workload first touches
+its mapping of 2 GiB in pieces of the given size, in random order. The table gives the share
+of the accesses after {scatter.SECONDS} s, as above. The first row is scored on its best 32 MiB,
+and the others on their best 512 MiB.
 ''',
-        page.table(['Hot set', 'Physical pieces', DEFAULT.name, FINE.name,
-                    FAST.name, 'Best', f'Samples over best, at least {TARGET}',
-                    'CPU over default, at most 1'], lines),
-        f'''
-With thousands of pieces the region limit binds, and the search gains by picking
-pieces that happen to lie close together.
-
-On fragmented memory the samples keep hundreds of regions, where the default check
-keeps a few dozen. kdamond's profile on {PROFILED.name}:
-''',
-        page.profile(rows['profile']['profile']))
+        page.table(['Workload', 'Page tables', *ranking.HEADER],
+                   [[name, scatter.page_tables(rows, name), *ranking.cells(row)]
+                    for name, row in sampled.items()]),
+        units.cost_table(sampled), units.accuracy_table(sampled),
+        'Hot sets in fewer pieces than there are regions are scored as '
+        '[contiguous ones](#contiguous-hot-sets) are, from one run each.',
+        released.table(rows))

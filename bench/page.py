@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from scripts import host
 
 DOCS = host.REPO / 'docs'
-MET, MISSED = 'met', '**missed**'
+MET, MISSED, NOT_RUN = 'met', '**missed**', 'not run'
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -22,6 +22,8 @@ def verdict(ok: bool) -> str:
 
 def spread(values: Sequence[float], digits: int = 2) -> str:
     """The mean, and the range if it shows."""
+    if not values:
+        return NOT_RUN
     mean, low, high = (f'{value:.{digits}f}' for value in (
         statistics.mean(values), min(values), max(values)))
     return mean if low == high else f'{mean} ({low} to {high})'
@@ -39,4 +41,4 @@ def plot(name: str, description: str, svg: str) -> str:
 
 
 def join(*blocks: str) -> str:
-    return '\n\n'.join(block.strip() for block in blocks)
+    return '\n\n'.join(block.strip() for block in blocks if block)

@@ -1,55 +1,90 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Real programs, against exact access counts."""
+"""Real programs, judged on the cache misses that they make afterwards."""
 
-from . import page, score
-from .guest.programs import NR_ROWS, VALUE_SIZE
-from .trial import DEFAULT, FAST, FINE, MIB, PAGE, Json, Trial, label
+import struct
 
-PROGRAMS = 'redis', 'sqlite'
-SETTINGS = DEFAULT, FINE, FAST
-PERCENTS = 1, 5, 25
-SECONDS = 3
-TRIALS = [Trial(label(program, setting), {'program': program},
-                attrs=setting.attrs, counts='virt', seconds=SECONDS)
-          for program in PROGRAMS for setting in SETTINGS]
+from . import inputs, page, ranking, scatter, score, units
+from .trial import (DEFAULT, FAST, MIB, MISSES, PAGE, Json, Setting, Trial, label,
+                    measured, samples, size_text)
+
+# Seconds that the client sleeps after each batch, under the sampler.
+PAUSES = {'redis': 0.002, 'sqlite': 0.002, 'postgres': 0.0005}
+LLC = 4 * MIB
+SECONDS, LATER = 20, 10
+FULL_SPEED_SECONDS, FULL_SPEED_LATER = 5, 1
+FEW_KEYS = 2000
+FEW = f'redis, {FEW_KEYS:,} keys'
+
+
+def _trial(name: str, setting: Setting, program: str, keys: int = 0) -> Trial:
+    sampled = setting != DEFAULT
+    return Trial(label(name, setting),
+                 {'program': program, 'keys': keys, 'llc': 0 if keys else LLC,
+                  'pause': PAUSES[program] * sampled},
+                 attrs=setting.attrs, ranked=sampled,
+                 seconds=SECONDS if sampled else FULL_SPEED_SECONDS,
+                 later=LATER if sampled else FULL_SPEED_LATER)
+
+
+TRIALS = [*(_trial(program, setting, program) for setting in (samples(5000, MISSES), DEFAULT)
+            for program in PAUSES),
+          *(_trial(FEW, setting, 'redis', FEW_KEYS) for setting in (FAST, DEFAULT))]
 
 
 def reduce(trial: Trial, raw: Json) -> Json:
-    counts = raw['counts']
-    resident = dict.fromkeys([*raw['resident'], *counts], 1)
-    total, ordered = sum(counts.values()), sorted(counts.values(), reverse=True)
-    amounts = [len(resident) * percent // 100 for percent in PERCENTS]
-    gain, size = score.in_pages(counts), score.in_pages(resident)
-    return {'found': [100 * score.top(raw['regions'], amount, gain, size) / total
-                      for amount in amounts],
-            'best': [100 * sum(ordered[:amount]) / total for amount in amounts],
-            'mib': len(resident) * PAGE / MIB, 'nr_regions': len(raw['regions']),
-            **score.cpu(raw)}
+    pieces = [(at, at + PAGE, count)
+              for at, count in struct.iter_unpack('<QQ', raw['files']['counts'])]
+    resident = {*raw['resident'], *(at for at, _, _ in pieces)}
+    size = score.in_ranges((at, at + PAGE) for at in resident)
+    judge = score.judge(pieces, len(resident) * PAGE / 4, size)
+    row = {'regions': judge(raw['regions']), 'best': judge(pieces), **score.cpu(raw),
+           'resident': len(resident) * PAGE, 'touched': len(pieces) * PAGE,
+           'counted': sum(count for _, _, count in pieces),
+           'wss': sum(end - start for start, end, nr, _ in raw['regions'] if nr)}
+    if trial.ranked:
+        data = raw['files']['ranking']
+        row.update(**ranking.compare(judge, data, ranking.samples(raw, raw['logged'], False)),
+                   **units.costs(raw), **units.claim(data, pieces),
+                   found=score.top(ranking.by_density(ranking.rates(data)), row['touched'],
+                                   score.in_ranges(pieces), size) / row['touched'])
+    return row
+
+
+def _few(row: Json, tables: Json | None) -> str:
+    return f'''
+In "{FEW}", the client reads only so many scattered keys, all equally often.
+They fit in the cache, so that run samples all accesses. It touches
+{row['touched'] / MIB:.1f} MiB. The ranking has {row['found']:.0%} of the touched pages among as
+many of its first. The regions with an `nr_accesses` above 0, which is what
+`damo report wss` adds up, hold {row['wss'] / MIB:.1f} MiB.
+''' + (f'From page tables they hold {tables["wss"] / MIB:.1f} MiB.' if tables else '')
 
 
 def render(rows: Json) -> str:
-    lines = []
-    for program in PROGRAMS:
-        default, fine, fast = (rows[label(program, s)] for s in SETTINGS)
-        for i, percent in enumerate(PERCENTS):
-            shares = [run['found'][i] for run in (default, fine, fast)]
-            lines.append([
-                f'{program}, {fast["mib"]:.0f} MiB', f'{percent}%',
-                *(f'{share:.2f}%' for share in (*shares, fast['best'][i])),
-                *(page.verdict(shares[2] > other) for other in shares[:2])])
-        lines.append([program, 'share of a CPU', *(
-            f'{run["cpu"]:.1f}%' for run in (default, fine, fast)), '', '', ''])
+    sampled = measured(rows, (*PAUSES, FEW))
     return page.join(
         '## Real programs',
         f'''
-`redis-server` answers pipelined `GET`s on a Unix socket, and `sqlite3` looks up
-rows of a table in memory. Each holds {NR_ROWS:,} values of {VALUE_SIZE:,} bytes, and
-1% of the keys get 32% of the look-ups. The table gives the share of the
-program's accesses, counted exactly, that fall in the part of its resident memory
-that DAMON ranks first after {SECONDS} s. One run each.
+`redis-server` answers `GET`s, and `sqlite3` looks up rows of a table in memory. Each
+holds {inputs.NR_KEYS:,} values of {inputs.VALUE_SIZE:,} bytes, and is asked for
+{inputs.BATCH} keys at a time, drawn by Zipf {inputs.ZIPF} from shuffled keys. PostgreSQL
+answers pgbench's `SELECT` on {inputs.PG_SCALE * 100000:,} shuffled accounts, all in its shared
+buffers, by Zipf 1.001, which is the least that pgbench takes. DAMON watches the one backend.
 
-With no cache model every access counts, and most go to a few pages. A sampler
-of cache misses would see a flatter picture.
+The event is the misses of a modelled cache of {size_text(LLC)}. The table gives the share of
+the misses that fall in the best quarter of the program's resident memory. The ranking is
+taken after {SECONDS} s, and the misses are counted exactly over the {LATER} s after that.
+"Best" ranks by those very counts, so nothing can reach it. Under the sampler the clients
+sleep between batches, which is cheap to emulate. The page-table check needs a high access
+rate, so there they run at full speed, for {FULL_SPEED_SECONDS} s. One run each.
+On a CPU that is often idle, perf's frequency mode delivers fewer samples than it is asked
+for. The cost then has no verdict, since its target is for 5,000 a second.
 ''',
-        page.table(['Program', 'First', *(s.name for s in SETTINGS),
-                    'Best possible', 'Ahead of default', 'Ahead of fine'], lines))
+        page.table(['Program', 'Page tables', *ranking.HEADER], [
+            [f'{name}, {row["resident"] / MIB:.0f} MiB', scatter.page_tables(rows, name),
+             *ranking.cells(row)] for name, row in sampled.items() if name != FEW]),
+        _few(sampled[FEW], rows.get(label(FEW, DEFAULT))) if FEW in sampled else '',
+        units.cost_table(sampled),
+        f'`damo report hotset --share {units.PERCENT}%` gives these answers.',
+        page.table(['Program', *units.CLAIM_HEADER],
+                   [[name, *units.claim_cells(row)] for name, row in sampled.items()]))

@@ -1,11 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Every published figure goes through these functions."""
 
-import itertools
-import random
+import struct
 import unittest
 
-from bench import oracle, score
+from bench import ranking, score, truth
 from bench.trial import PAGE
 
 
@@ -29,35 +28,42 @@ class Score(unittest.TestCase):
     def test_pages_that_are_not_resident_take_no_room(self):
         counts = {0: 6, 100 * PAGE: 3, 200 * PAGE: 1}
         regions = [[0, 150 * PAGE, 1, 0], [150 * PAGE, 300 * PAGE, 0, 0]]
-        resident = score.in_pages(dict.fromkeys(counts, 1))
-        self.assertEqual(score.top(regions, 2, score.in_pages(counts), resident), 9)
+        pages = [(at, at + PAGE, count) for at, count in counts.items()]
+        self.assertEqual(score.judge(pages, 2 * PAGE, score.in_ranges(pages))(regions), 0.9)
+
+    def test_unranked_memory_comes_last_and_pro_rata(self):
+        pieces = [(0, 10, 5), (10, 20, 5), (20, 50, 0)]
+        judge = score.judge(pieces, 30, score.in_ranges(pieces))
+        self.assertEqual(judge([(0, 10, 1)]), 0.75)
+        self.assertEqual(judge([]), 0.6)
 
     def test_strip_keeps_a_spot_smaller_than_a_cell(self):
         self.assertEqual(score.strip([[0, 50, 1], [50, 51, 7]], 0, 100, 4),
                          [1, 1, 7, 0])
 
 
-class Oracle(unittest.TestCase):
-    def test_best_ranges_match_brute_force(self):
-        for seed in range(50):
-            rng = random.Random(seed)
-            weights = [rng.choice([0, 0, 0.3, 1]) for _ in range(9)]
-            page_price, range_price = rng.random() / 2, rng.random()
+class Truth(unittest.TestCase):
+    def test_best_quarter_of_each_shape(self):
+        for shape, best in ('power', 0.25 ** (1 / 8)), ('quarter', 0.925):
+            pattern = {'shape': shape, 'grain': PAGE, 'parts': 1, 'hot': 90, 'seed': 3}
+            pieces = truth.virtual(pattern, {'map': (0, 512 * PAGE)})
+            self.assertEqual([piece[0] for piece in pieces], list(range(0, 512 * PAGE, PAGE)))
+            self.assertAlmostEqual(score.judge(pieces, 128 * PAGE)(pieces), best)
 
-            def value(chosen):
-                starts = sum(b > a for a, b in zip((0, *chosen), chosen))
-                return (sum(w - page_price for w, c in zip(weights, chosen) if c)
-                        - starts * range_price)
+    def test_heat_goes_with_its_frame(self):
+        pagemap = struct.pack('<2Q', 1 << 63 | 7, 1 << 63 | 2)
+        self.assertEqual(truth.physical([(0, PAGE, 0.75), (PAGE, 2 * PAGE, 0.25)], pagemap),
+                         [(2 * PAGE, 3 * PAGE, 0.25), (7 * PAGE, 8 * PAGE, 0.75)])
 
-            ranges = oracle.best_ranges(
-                [(i * PAGE, w) for i, w in enumerate(weights) if w],
-                page_price, range_price)
-            found = [any(a <= i * PAGE < b for a, b, _ in ranges) for i in range(9)]
-            self.assertAlmostEqual(
-                value(found), max(map(value, itertools.product((0, 1), repeat=9))))
 
-    def test_region_limit_binds(self):
-        hot = [i * 1000 * PAGE for i in range(10)]
-        weights = dict.fromkeys(hot, 1.0)
-        self.assertEqual(oracle.best_score(weights, hot, 21), 1)
-        self.assertAlmostEqual(oracle.best_score(weights, hot, 11), 0.5, 1)
+class Counters(unittest.TestCase):
+    def test_only_the_targets_samples_so_far(self):
+        records = [(1, 2, 3, 9), (4, 5, 6, 8), (7, 8, 9, 9)]
+        raw = {'pid': 9, 'files': {'log': b''.join(ranking.RECORD.pack(*r) for r in records)}}
+        self.assertEqual(ranking.samples(raw, 2, physical=False), [(1, 3)])
+        self.assertEqual(ranking.samples(raw, 2, physical=True), [(2, 3), (5, 6)])
+
+    def test_counts_or_periods(self):
+        seen = [(0, 1), (3, 1), (4, 8)]
+        self.assertEqual(ranking.counters(seen, 4), [(0, 4, 0.5), (4, 8, 0.25)])
+        self.assertEqual(ranking.counters(seen, 4, True), [(0, 4, 0.5), (4, 8, 2)])

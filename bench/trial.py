@@ -2,19 +2,26 @@
 """What one measurement is, and how a list of them is run in guests."""
 
 import dataclasses
+import functools
 import json
+import re
 import shlex
-import struct
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from scripts import host, vm
+
+from . import inputs
 
 Json = dict[str, Any]
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 PAGE = 4 * KIB
+ADDRESS = 1 << 40  # free in every process
+MISSES = 3  # memsim's config for cache misses
 NO_PHYS = 4  # memsim's config bit for samples without a physical address
 
 # Rounds of no-ops after each access.  No-ops cost the emulator next to nothing.
@@ -36,7 +43,8 @@ def samples(freq: int, config: int = 0, extra: Json | None = None) -> Setting:
     return Setting(f'samples {freq:,}/s', {
         'perf_events/nr_perf_events': 1, 'perf_events/0/type': 'memsim',
         'perf_events/0/config': config, 'perf_events/0/freq': 1,
-        'perf_events/0/sample_freq': freq, **(extra or {})},
+        'perf_events/0/sample_freq': freq,
+        'intervals/update_us': 10**6, **(extra or {})},  # as damo sets it
         min(PAD_SAMPLES, PAD_SAMPLES * 10000 // freq))
 
 
@@ -47,7 +55,8 @@ FAST, SLOW = samples(5000), samples(1000)
 
 
 def size_text(size: int) -> str:
-    return f'{size // MIB} MiB' if size >= MIB else f'{size // KIB} KiB'
+    return next((f'{size // unit} {name}' for unit, name in (
+        (GIB, 'GiB'), (MIB, 'MiB'), (KIB, 'KiB')) if size >= unit), f'{size} B')
 
 
 @dataclass(frozen=True)
@@ -68,22 +77,65 @@ class Pattern:
                 + f', {self.hot}% hot' * (self.hot != 90)
                 + f', scattered by {size_text(self.scatter)}' * bool(self.scatter))
 
+    @property
+    def pages(self) -> str:
+        return 'thp' if self.thp else 'small'
+
+    @property
+    def options(self) -> Json:
+        return {'shape': 'spots', 'parts': 1, 'spots': self.spots, 'spot-size': self.spot_size,
+                # Aligned to their size, spots lie inside one huge page each.
+                'align': self.spot_size if self.thp else PAGE,
+                'hot': self.hot, 'graded': int(self.graded)}
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """What access_hotset does to scatter its heat."""
+    size: int
+    shape: str
+    grain: int
+    parts: int = 1
+    scatter: int = 0
+    offset: int = 0  # of the mapping, from an aligned address
+
+    @property
+    def name(self) -> str:
+        return (f'{size_text(self.size)}, '
+                + {'power': 'power law', 'quarter': 'hot quarter'}[self.shape]
+                + (f' by {size_text(self.grain)}' if self.parts == 1
+                   else f', {self.parts} grains')
+                + ', unaligned' * bool(self.offset)
+                + f', scattered by {size_text(self.scatter)}' * bool(self.scatter))
+
+    @property
+    def pages(self) -> str:
+        return 'zero' if self.size > 2 * GIB else 'small'
+
+    @property
+    def options(self) -> Json:
+        return {'shape': self.shape, 'grain': self.grain, 'parts': self.parts, 'hot': 90}
+
 
 @dataclass(frozen=True)
 class Trial:
     label: str
-    workload: Json  # access_hotset's fixed options, or {'program': name}
+    workload: Json  # access_hotset's fixed options, or those of a real program
     pattern: Json = field(default_factory=dict)  # its other options
     attrs: Json = field(default_factory=dict)
     ops: str = 'vaddr'
     seconds: float = 5
     snapshot: bool = True  # read the regions
-    counts: str = ''  # exact counts by 'phys' or 'virt' page
+    ranked: bool = False  # read the ranking and the regions' rates, and log the samples
+    earlier: float = 0  # also read it all after so many seconds
+    later: float = 0  # count a program's accesses exactly for so long, afterwards
+    time_reading: bool = False  # of the ranking, and damo's reports
     profile: bool = False  # of kdamond
     perf: Json | None = None  # record this event with perf, in place of DAMON
     then: Json | None = None  # a command for the workload, after `seconds`
     then_seconds: float = 0
     then_step: float = 0  # read the stats this often meanwhile
+    then_again: bool = False  # and give the command again each time
 
     @property
     def sampled(self) -> bool:
@@ -94,39 +146,83 @@ def label(case: str, setting: Setting, seed: int = 1) -> str:
     return f'{case}; {setting.name}; seed {seed}'
 
 
-def hotset(pattern: Pattern, setting: Setting, seed: int = 1, *,
+def runs(rows: Json, case: str, setting: Setting) -> list[Json]:
+    """The rows of the seeds that have been run."""
+    return [row for name, row in rows.items() if name.startswith(f'{case}; {setting.name};')]
+
+
+def measured(rows: Json, cases: Iterable[str]) -> dict[str, Json]:
+    """The row of each case that has been run at 5,000 samples/s."""
+    return {case: rows[label(case, FAST)] for case in cases if label(case, FAST) in rows}
+
+
+def hotset(pattern: Pattern | Scatter, setting: Setting, seed: int = 1, *,
            name: str = '', **fields: Any) -> Trial:
-    return Trial(
-        name or label(pattern.name, setting, seed),
-        {'size': pattern.size, 'pages': 'thp' if pattern.thp else 'small',
-         'scatter': pattern.scatter},
-        {'spots': pattern.spots, 'spot-size': pattern.spot_size,
-         # Aligned to their size, spots lie inside one huge page each.
-         'align': pattern.spot_size if pattern.thp else PAGE,
-         'hot': pattern.hot, 'graded': int(pattern.graded), 'seed': seed,
-         'pad': setting.pad}, setting.attrs, **fields)
+    workload = {'size': pattern.size, 'pages': pattern.pages, 'scatter': pattern.scatter}
+    if isinstance(pattern, Scatter) and pattern.offset:
+        workload['address'] = ADDRESS + pattern.offset
+    return Trial(name or label(pattern.name, setting, seed), workload,
+                 {**pattern.options, 'seed': seed, 'pad': setting.pad}, setting.attrs, **fields)
+
+
+@functools.cache
+def commit() -> str:
+    """The last one that changed the kernel or damo."""
+    try:
+        return host.run(['git', 'log', '-1', '--format=%h', '--', 'mm', 'patches', 'damo'],
+                        host.REPO).decode().strip()
+    except (host.Error, OSError):
+        return 'unknown'
+
+
+def _boot(group: Sequence[Trial]) -> vm.Result:
+    with tempfile.TemporaryDirectory() as directory:
+        workload = group[0].workload
+        if 'program' in workload:
+            inputs.prepare(workload['program'], workload['keys'], Path(directory))
+            workload = {**workload, 'inputs': directory}
+        plan = json.dumps([
+            {**dataclasses.asdict(trial), 'workload': workload, 'flush_tlb': not trial.sampled}
+            for trial in group])
+        return vm.run(
+            f'python3 -m bench.guest.trials {shlex.quote(plan)}',
+            vm.Guest(icount=True, mem='2304M',
+                     timeout=300 + sum(300 + 5 * trial.seconds for trial in group)),
+            echo=True)
+
+
+def _directory(trial: Trial) -> Path:
+    name = re.sub(r'\W+', '-', trial.label)
+    return host.BUILD / 'bench' / f'{name}-{host.digest(trial)[:6]}'
+
+
+def kept(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Json]]:
+    """The raw result of each trial's last run, if it had one."""
+    for trial in trials:
+        if files := {path.name: path.read_bytes() for path in _directory(trial).glob('*')}:
+            yield trial, {**json.loads(files['json']), 'files': files,
+                          'commit': files['commit'].decode()}
 
 
 def run(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Json]]:
-    """Boot once for each workload, and yield each trial's raw result."""
+    """Boot once for each workload.  A boot that fails does not stop the others."""
     boots: dict[str, list[Trial]] = {}
+    failures = []
     for trial in trials:
         boots.setdefault(json.dumps(trial.workload), []).append(trial)
     for group in boots.values():
-        plan = json.dumps([{**dataclasses.asdict(trial), 'flush_tlb': not trial.sampled}
-                           for trial in group])
-        guest = vm.run(
-            f'python3 -m bench.guest.trials {shlex.quote(plan)}',
-            vm.Guest(icount=True, mem='2304M', timeout=300 * (1 + len(group))),
-            echo=True)
-        if guest.splats:
-            raise host.Error(f'the kernel complained; see {guest.log}')
-        for i, trial in enumerate(group):
-            if f'{i}.json' not in guest.files:
-                raise host.Error(f'"{trial.label}" failed with status '
-                                 f'{guest.status}; kernel log: {guest.log}')
-            raw = json.loads(guest.files[f'{i}.json'])
-            if trial.counts:
-                raw['counts'] = {page: count for page, count in struct.iter_unpack(
-                    '<QQ', guest.files[f'{i}.counts'])}
-            yield trial, raw
+        guest = _boot(group)
+        done = [trial for i, trial in enumerate(group)
+                if f'{i}.json' in guest.files and not guest.splats]
+        for trial in done:
+            host.write(_directory(trial) / 'commit', commit().encode())
+        for name, data in guest.files.items():
+            number, _, kind = name.partition('.')
+            if int(number) < len(done):
+                host.write(_directory(done[int(number)]) / kind, data)
+        if done != group:
+            failures.append(f'"{group[len(done)].label}" failed: '
+                            + (guest.trouble or f'status {guest.status}'))
+        yield from kept(done)
+    if failures:
+        raise host.Error('\n'.join(failures))

@@ -20,7 +20,7 @@ PACKAGES = {
     'docs': 'python3-sphinx python3-yaml',
     'damo': 'file gnuplot-nox python3-yaml',
     'arm64': 'gcc-aarch64-linux-gnu libc6-dev-arm64-cross',
-    'bench': 'redis-server redis-tools sqlite3',
+    'bench': 'file postgresql redis-server sqlite3',
     'deb': ('build-essential cpio debhelper dwarves gawk kmod libdw-dev '
             'libssl-dev lz4 rsync zstd'),
     'fetch': 'debian-archive-keyring python-apt-common',

@@ -43,17 +43,57 @@ def stats(kdamond: Any) -> dict[str, int]:
     if kdamond.error():
         raise SystemExit(f'The event failed: {kdamond.error()}')
     return {**counts, 'rate': kdamond.stat('rate'),
-            'overhead_bp': int(kdamond.get(f'{driver.EVENTS}/overhead_bp'))}
+            **{name: int(kdamond.get(f'{driver.EVENTS}/{name}'))
+               for name in ('overhead_bp', 'heat_bytes')}}
+
+
+def prepare_traces() -> None:
+    """This takes long enough to cool the workload, so it comes before the trials."""
+    for event in 'damon_aggregated', 'damon_region_rate':
+        trace = driver.Trace.of(event)
+        write(f'{trace.dir}/events/damon/{event}/enable', 0)
+        write(f'{trace.dir}/buffer_size_kb', 8192)
+        write(f'{trace.dir}/trace_clock', 'mono')
 
 
 @contextlib.contextmanager
-def tracing() -> Iterator[Any]:
-    """The tracepoint costs kdamond time, so it is on only in here."""
-    trace = driver.Trace.of('damon_aggregated')
-    switch = f'{trace.dir}/events/damon/damon_aggregated/enable'
-    write(f'{trace.dir}/buffer_size_kb', 8192)
-    write(f'{trace.dir}/trace_clock', 'mono')
+def tracing(event: str) -> Iterator[Any]:
+    """A tracepoint costs kdamond time, so it is on only in here."""
+    trace = driver.Trace.of(event)
+    switch = f'{trace.dir}/events/damon/{event}/enable'
     write(switch, 1)
     trace.enable(True)
     yield trace
     write(switch, 0)
+
+
+def regions(kdamond: Any) -> Any:
+    """Those of the next aggregation."""
+    with tracing('damon_aggregated'):
+        return next(kdamond.snapshots())
+
+
+@contextlib.contextmanager
+def rated_regions(kdamond: Any, result: dict[str, Any]) -> Iterator[None]:
+    """Trace an aggregation, and parse it into `result` only after the body.
+
+    Parsing takes the one CPU from the workload, whose rates then really fall.
+    """
+    with tracing('damon_region_rate') as rates, tracing('damon_aggregated') as trace:
+        time.sleep(0.15)
+    yield
+    result['regions'] = next(kdamond.parse(trace.lines()))
+    first = dict(line.split()[-2:] for line in reversed(rates.lines()))
+    result['rates'] = [(start, end, int(first[f'{start}-{end}:']))
+                       for start, end, *_ in result['regions']]
+
+
+def ranking(kdamond: Any) -> bytes:
+    kdamond.state('update_ranking')
+    with open(f'{files.KDAMONDS}/../rankings/0', 'rb') as file:
+        return file.read()
+
+
+def pagemap(pid: int, start: int, end: int) -> bytes:
+    with open(f'/proc/{pid}/pagemap', 'rb') as file:
+        return os.pread(file.fileno(), (end - start) >> 9, start >> 9)

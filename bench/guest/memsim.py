@@ -1,38 +1,50 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The emulated sampler's handler timing and exact access counts."""
+"""The emulated sampler's timing, cache, log and exact access counts."""
 
-import os
+import time
+from pathlib import Path
 
 from .damon import figures, write
 
 DEBUGFS = '/sys/kernel/debug/memsim'
 
 
+def put(name: str, value: object) -> None:
+    write(f'{DEBUGFS}/{name}', value)
+
+
+def get(name: str) -> bytes:
+    return Path(DEBUGFS, name).read_bytes()
+
+
 def stats() -> dict[str, int]:
     return figures(f'{DEBUGFS}/stats')
 
 
-def handler_cost(before: dict[str, int]) -> dict[str, int]:
-    """Calls of overflow handlers since `before`, and the time in them."""
+def since(before: dict[str, int]) -> dict[str, int]:
+    """The time in the interrupts includes that in the overflow handlers."""
     change = {name: value - before[name] for name, value in stats().items()}
     return {'handler_calls': change['timed'],
-            'handler_ns': change['timed_ns'] - change['timed_empty_ns']}
+            'handler_ns': change['timed_ns'] - change['timed_empty_ns'],
+            'interrupt_ns': change['interrupt_ns'], 'accesses': change['accesses']}
 
 
-def start_counting(pid: int) -> None:
-    write(f'{DEBUGFS}/exact_reset', 1)
-    write(f'{DEBUGFS}/exact_pid', pid)
-    write(f'{DEBUGFS}/exact', 1)
+def warm_up(llc_size: int) -> None:
+    """The cache fills only while something is counted."""
+    put('llc', llc_size)
+    put('exact', 1)
+    time.sleep(1)
+    put('exact', 0)
 
 
-def stop_counting() -> None:
-    write(f'{DEBUGFS}/exact', 0)
-
-
-def save_counts(kind: str, name: str) -> None:
-    """Hand the 'phys' or 'virt' counts to the host."""
+def count(pid: int, seconds: float, misses: bool) -> bytes:
+    """A process's accesses or misses from now on, by virtual page."""
+    put('exact_reset', 1)
+    put('exact_pid', pid)
+    put('exact_misses', int(misses))
+    put('exact', 1)
+    time.sleep(seconds)
+    put('exact', 0)
     if stats()['exact_missed']:
         raise SystemExit('memsim could not count every access')
-    with open(f'{DEBUGFS}/exact_{kind}', 'rb') as counts, \
-            open(f'{os.environ["VM_OUT"]}/{name}', 'wb') as out:
-        out.write(counts.read())
+    return get('exact_virt')

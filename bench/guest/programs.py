@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Real programs under a steady, skewed load."""
+"""Real programs under a steady load.  bench/inputs.py makes what they read."""
 
 import array
 import itertools
@@ -8,35 +8,28 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
+from typing import Any
 
-SOCKET = '/dev/shm/redis.sock'
-NR_ROWS = 100000
-VALUE_SIZE = 1000
-BATCH = 50
+from .damon import pagemap
 
-# A key is NR_ROWS * u^4 for a uniform u, so 1% of the keys get 32% of the
-# look-ups.  Keys are popular in the order in which they were stored.
-SKEW = 4
-
-SQL = f'''
-CREATE TABLE t(k INTEGER PRIMARY KEY, v BLOB);
-INSERT INTO t SELECT value, zeroblob({VALUE_SIZE})
-    FROM generate_series(0, {NR_ROWS - 1});
-SELECT 'ready';
-SELECT count(*) FROM generate_series(1, 1000000000) CROSS JOIN t
-    ON k = CAST({NR_ROWS} * pow(value * 2654435761 % 4294967296 / 4294967296.0,
-                                {SKEW}) AS INTEGER)
-    WHERE substr(v, -1) = x'00';
-'''
+Process = subprocess.Popen[bytes]
+SOCKETS = '/dev/shm'
+# What ends each reply to a batch of requests.
+END = b'DONE\r\n'
 
 
 class Program:
-    def __init__(self, name: str) -> None:
-        self.processes = _redis() if name == 'redis' else _sqlite()
-        self.pid = self.processes[0].pid
-        output = self.processes[-1].stdout
-        if not output or output.readline() != b'ready\n':
-            raise SystemExit(f'the load on {name} did not start')
+    """A server, and a client that prints the process to watch once it is ready."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        start = {'redis': _redis, 'sqlite': _sqlite, 'postgres': _postgres}
+        self.processes = start[options['program']](Path(options['inputs']), options['pause'])
+        # pgbench prints its version first.
+        pids = (int(line) for line in self.processes[-1].stdout or () if line.strip().isdigit())
+        self.pid = next(pids, 0)
+        if not self.pid:
+            raise SystemExit(f'the load on {options["program"]} did not start')
 
     def check(self) -> None:
         if any(process.poll() is not None for process in self.processes):
@@ -45,58 +38,76 @@ class Program:
     def resident(self) -> list[int]:
         """The addresses of the pages in memory."""
         pages = []
-        with open(f'/proc/{self.pid}/pagemap', 'rb') as pagemap, \
-                open(f'/proc/{self.pid}/maps') as maps:
-            for line in maps:
-                span, mode = line.split()[:2]
-                start, end = (int(n, 16) >> 12 for n in span.split('-'))
-                if mode[0] == 'r':
-                    entries = array.array('Q', os.pread(
-                        pagemap.fileno(), (end - start) * 8, start * 8))
-                    pages += [page << 12 for page, entry
-                              in enumerate(entries, start) if entry >> 63]
+        for line in Path(f'/proc/{self.pid}/maps').read_text().splitlines():
+            span, mode = line.split()[:2]
+            start, end = (int(n, 16) for n in span.split('-'))
+            if mode[0] == 'r':
+                entries = array.array('Q', pagemap(self.pid, start, end))
+                pages += [page << 12 for page, entry
+                          in enumerate(entries, start >> 12) if entry >> 63]
         return pages
 
-    def close(self) -> None:
-        for process in reversed(self.processes):
-            process.kill()
-            process.wait()
+
+def _client(server: Process, link: socket.socket, inputs: Path, pause: float) -> Process:
+    return subprocess.Popen(
+        [sys.executable, '-m', __name__, inputs / 'requests', str(pause), str(server.pid)],
+        stdin=link.fileno(), stdout=subprocess.PIPE)
 
 
-def _sqlite() -> list['subprocess.Popen[bytes]']:
-    return [subprocess.Popen(['stdbuf', '-oL', 'sqlite3', ':memory:', SQL],
-                             stdout=subprocess.PIPE)]
+def _connect(server: Process, path: str) -> socket.socket:
+    link = socket.socket(socket.AF_UNIX)
+    while link.connect_ex(path):
+        if server.poll() is not None:
+            raise SystemExit(f'{server.args!r} did not start')
+        time.sleep(0.1)
+    return link
 
 
-def _redis() -> list['subprocess.Popen[bytes]']:
+def _redis(inputs: Path, pause: float) -> list[Process]:
     server = subprocess.Popen(
-        ['redis-server', '--port', '0', '--unixsocket', SOCKET, '--save', '',
+        ['redis-server', '--port', '0', '--unixsocket', f'{SOCKETS}/redis', '--save', '',
          '--enable-debug-command', 'yes'], stdout=subprocess.DEVNULL)
-    with socket.socket(socket.AF_UNIX) as client:
-        while client.connect_ex(SOCKET):
-            if server.poll() is not None:
-                raise SystemExit('redis-server did not start')
-            time.sleep(0.1)
-        client.sendall(b'DEBUG POPULATE %d key %d\r\n' % (NR_ROWS, VALUE_SIZE))
-        if client.recv(100) != b'+OK\r\n':
-            raise SystemExit('redis-server did not fill its keys')
-        return [server, subprocess.Popen([sys.executable, '-m', __name__],
-                                         stdin=client.fileno(),
-                                         stdout=subprocess.PIPE)]
+    with _connect(server, f'{SOCKETS}/redis') as link:
+        return [server, _client(server, link, inputs, pause)]
 
 
-def _ask_redis(client: socket.socket) -> None:
-    """Batches keep the client's own accesses few, and the server's buffers small."""
-    keys = [NR_ROWS * (i * 2654435761 % 2**32 / 2**32) ** SKEW
-            for i in range(NR_ROWS // 2 // BATCH * BATCH)]
-    batches = [b'GET key:%d\r\n' * BATCH % tuple(keys[i:i + BATCH])
-               for i in range(0, len(keys), BATCH)]
-    replies = bytearray(BATCH * (len(b'$%d\r\n\r\n' % VALUE_SIZE) + VALUE_SIZE))
-    print('ready', flush=True)
+def _sqlite(inputs: Path, pause: float) -> list[Process]:
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        server = subprocess.Popen(['sqlite3', '-bail', '-newline', '\r\n', ':memory:'],
+                                  stdin=theirs.fileno(), stdout=theirs.fileno())
+        return [server, _client(server, ours, inputs, pause)]
+
+
+def _postgres(inputs: Path, pause: float) -> list[Process]:
+    data, programs = inputs / 'data', inputs / 'bin'
+    server = subprocess.Popen(
+        [programs / 'postgres', '-D', data, '-k', SOCKETS], user=data.stat().st_uid, cwd='/')
+    while subprocess.run([programs / 'pg_isready', '-qh', SOCKETS, '-U', 'postgres']).returncode:
+        _connect(server, f'{SOCKETS}/.s.PGSQL.5432').close()
+    return [server, subprocess.Popen(
+        [programs / 'pgbench', '-h', SOCKETS, '-U', 'postgres', '-n', '-M', 'prepared',
+         '-T', '100000', '--random-seed', '1', '-D', 'warm=0', '-D', f'pause={pause * 1e6:.0f}',
+         '-f', inputs / 'requests', 'postgres'], stdout=subprocess.PIPE)]
+
+
+def _ask(requests: str, pause: str, pid: str) -> None:
+    """The first batch stores the data.  Batches keep the client's own accesses few."""
+    def ask(batch: bytes) -> None:
+        os.write(0, batch)
+        reply = b''
+        while not reply.endswith(END):
+            if not (more := os.read(0, 65536)):
+                raise SystemExit('the server has gone')
+            reply = reply[-len(END):] + more
+
+    first, *batches = Path(requests).read_bytes().split(b'\0')
+    ask(first)
+    print(pid, flush=True)
     for batch in itertools.cycle(batches):
-        client.sendall(batch)
-        client.recv_into(replies, 0, socket.MSG_WAITALL)
+        ask(batch)
+        time.sleep(float(pause))
 
 
 if __name__ == '__main__':
-    _ask_redis(socket.socket(fileno=0))
+    _ask(*sys.argv[1:])

@@ -8,17 +8,15 @@ import array
 import ctypes
 import json
 import os
-import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from typing import Any
 
 from . import memsim
 from .damon import figures, files, machine, read, write
 from .hotset import Hotset
-from .trials import wait
+from .trials import lean_path, wait
 
 FAST, SLOW = 0, 1
 PAGE = machine.PAGE
@@ -80,14 +78,6 @@ def watch(pid: int, hot: list[list[int]], seconds: int,
 def set_numa_balancing(on: bool, demote: bool) -> None:
     write('/sys/kernel/mm/numa/demotion_enabled', int(on and demote))
     write('/proc/sys/kernel/numa_balancing', 2 if on else 0)
-
-
-def lean_path() -> str:
-    """damo runs git, file and perf if it finds them, which takes seconds."""
-    tools = tempfile.mkdtemp()
-    for name in 'bash', 'which', 'uname', 'damo':
-        os.symlink(shutil.which(name) or name, f'{tools}/{name}')
-    return tools
 
 
 def run_case(case: dict[str, Any]) -> dict[str, Any]:

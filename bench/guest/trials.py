@@ -1,13 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0
 """Run the trials given as JSON in argv[1]; see bench/trial.py for the fields.
 
-Trial N leaves N.json in $VM_OUT, and its exact counts in N.counts.
+Trial N leaves its figures in $VM_OUT/N.json, and bulky data in N.NAME.
 """
 
 import json
 import os
+import shutil
+import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 from typing import Any
 
 from . import damon, memsim, perf
@@ -25,48 +29,104 @@ def wait(seconds: float, flush_tlb: bool) -> None:
         time.sleep(0.001 if flush_tlb else left)
 
 
-def watch(trial: Json, pid: int, name: str, hotset: Hotset | None) -> Json:
-    """Monitor a process that is under load already."""
-    if trial['counts']:
-        memsim.start_counting(pid)
-    kdamond = damon.start(trial['ops'], pid, trial['attrs'])
-    result: Json = {}
-    if trial['profile']:
-        recorder = perf.start_profile(kdamond.pid())
-    before, start = memsim.stats(), time.monotonic_ns()
-    wait(trial['seconds'], trial['flush_tlb'])
-    result.update(memsim.handler_cost(before), kdamond_ns=damon.cpu_ns(kdamond),
-                  wall_ns=time.monotonic_ns() - start, stats=damon.stats(kdamond))
-    memsim.stop_counting()
-    if trial['snapshot']:
-        with damon.tracing():
-            result['regions'] = next(kdamond.snapshots())
-    if hotset and trial['then']:
-        result.update(follow(trial, kdamond, hotset))
-    kdamond.state('off')
-    if trial['profile']:
-        result['profile'] = perf.finish_profile(recorder)
-    if trial['counts']:
-        memsim.save_counts(trial['counts'], f'{name}.counts')
-    return result
+def lean_path() -> str:
+    """damo runs git, file and perf if it finds them, which takes seconds."""
+    tools = tempfile.mkdtemp()
+    for name in 'bash', 'which', 'uname', 'damo':
+        os.symlink(shutil.which(name) or name, f'{tools}/{name}')
+    return tools
 
 
-def follow(trial: Json, kdamond: Any, hotset: Hotset) -> Json:
-    """Change the workload, and record what comes of it."""
-    def reading() -> Json:
-        return {**memsim.handler_cost(before), 'kdamond_ns': damon.cpu_ns(kdamond),
-                'time': time.monotonic() - start, **damon.stats(kdamond)}
+class Watch:
+    """A kdamond on a process that is under load already."""
 
-    with damon.tracing() as trace:
-        before = memsim.stats()
-        truth = hotset.set(**trial['then'])
-        start = time.monotonic()
-        readings = [reading()]
-        while readings[-1]['time'] < trial['then_seconds']:
-            wait(trial['then_step'] or trial['then_seconds'], trial['flush_tlb'])
-            readings.append(reading())
-    return {'new_truth': truth, 'readings': readings, 'timeline': [
-        (regions.time - start, regions) for regions in kdamond.parse(trace.lines())]}
+    def __init__(self, trial: Json, pid: int) -> None:
+        self.trial = trial
+        self.files: dict[str, bytes] = {}
+        if trial['ranked']:
+            memsim.put('log_size', int(trial['seconds'] + trial['then_seconds']) * 10000)
+        self.kdamond = damon.start(trial['ops'], pid, trial['attrs'])
+        self.before, self.start = memsim.stats(), time.monotonic()
+
+    def wait_until(self, seconds: float) -> None:
+        wait(self.start + seconds - time.monotonic(), self.trial['flush_tlb'])
+
+    def costs(self) -> Json:
+        return {**memsim.since(self.before), 'kdamond_ns': damon.cpu_ns(self.kdamond),
+                'wall_ns': (time.monotonic() - self.start) * 1e9}
+
+    def look(self, name: str) -> Json:
+        """All that DAMON says now."""
+        result = self.costs()
+        if self.trial['ranked']:
+            with damon.rated_regions(self.kdamond, result):
+                self.files[f'{name}ranking'] = damon.ranking(self.kdamond)
+                result['logged'] = memsim.stats()['logged']
+        elif self.trial['snapshot']:
+            result['regions'] = damon.regions(self.kdamond)
+        return {**result, 'stats': damon.stats(self.kdamond)}
+
+    def follow(self, hotset: Hotset) -> Json:
+        """Change the workload, and record what comes of it."""
+        trial = self.trial
+
+        def reading() -> Json:
+            return {**self.costs(), 'time': time.monotonic() - start,
+                    **damon.stats(self.kdamond)}
+
+        with damon.tracing('damon_aggregated') as trace:
+            truth = hotset.set(**trial['then'])
+            start = time.monotonic()
+            readings = [reading()]
+            while readings[-1]['time'] < trial['then_seconds']:
+                if trial['then_again'] and len(readings) > 1:
+                    truth = hotset.set(**trial['then'])
+                wait(trial['then_step'] or trial['then_seconds'], trial['flush_tlb'])
+                readings.append(reading())
+        if trial['ranked']:
+            self.files['after.ranking'] = damon.ranking(self.kdamond)
+        return {'new_truth': truth, 'readings': readings, 'timeline': [
+            (regions.time - start, regions) for regions in self.kdamond.parse(trace.lines())]}
+
+    def time_reading(self) -> Json:
+        """Seconds to read the ranking, and for damo's reports."""
+        def damo(*args: str) -> float:
+            start = time.monotonic()
+            subprocess.run(['damo', 'report', *args], check=True, env={'PATH': path},
+                           stdout=subprocess.DEVNULL)
+            return time.monotonic() - start
+
+        path, start = lean_path(), time.monotonic()
+        self.files['timed.ranking'] = damon.ranking(self.kdamond)
+        times = {'read': time.monotonic() - start}
+        damo('damon')  # damo's first run fills its caches, and the kernel's
+        times['hotset'] = damo('hotset', '--share', '90%')
+        for limit in 'min', 'max':
+            self.kdamond.set(f'monitoring_attrs/nr_regions/{limit}', 100)
+        self.kdamond.state('commit')
+        time.sleep(1)
+        return {**times, 'nr_regions': len(damon.regions(self.kdamond)),
+                'access': damo('access', '--json')}
+
+    def run(self, hotset: Hotset | None) -> Json:
+        trial, result = self.trial, {}
+        if trial['profile']:
+            recorder = perf.start_profile(self.kdamond.pid())
+        if trial['earlier']:
+            self.wait_until(trial['earlier'])
+            result['earlier'] = self.look('earlier.')
+        self.wait_until(trial['seconds'])
+        result.update(self.look(''))
+        if hotset and trial['then']:
+            result.update(self.follow(hotset))
+        if trial['time_reading']:
+            result['reading'] = self.time_reading()
+        self.kdamond.state('off')
+        if trial['profile']:
+            result['profile'] = perf.finish_profile(recorder)
+        if trial['ranked']:
+            self.files['log'] = memsim.get('log')
+        return result
 
 
 def record(trial: Json) -> Json:
@@ -77,40 +137,54 @@ def record(trial: Json) -> Json:
                              freq=event['freq'])
     before = memsim.stats()
     time.sleep(trial['seconds'])
-    result = memsim.handler_cost(before)
+    result = memsim.since(before)
     recorder.finish()
     return result
 
 
+def on_hotset(trial: Json, hotset: Hotset) -> tuple[Json, dict[str, bytes]]:
+    truth = hotset.set(**trial['pattern'], paused=0)
+    if trial['perf']:
+        result, files = record(trial), {}
+    else:
+        watch = Watch(trial, hotset.pid)
+        result, files = watch.run(hotset), watch.files
+    hotset.set(paused=1)
+    if trial['ops'] == 'paddr':
+        files['pagemap'] = damon.pagemap(hotset.pid, *truth['map'])
+    return {**result, 'truth': truth}, files
+
+
+def on_program(trial: Json, program: Program) -> tuple[Json, dict[str, bytes]]:
+    """The truth is what the program does after DAMON has answered."""
+    llc = trial['workload']['llc']
+    if trial['ranked']:
+        memsim.warm_up(llc)
+    watch = Watch(trial, program.pid)
+    result = watch.run(None)
+    if not trial['ranked']:
+        memsim.warm_up(llc)
+    watch.files['counts'] = memsim.count(program.pid, trial['later'], bool(llc))
+    program.check()
+    return {**result, 'resident': program.resident()}, watch.files
+
+
 def run(trials: list[Json]) -> None:
     """All trials have the same workload, which is set up once."""
-    def save(name: str, result: Json) -> None:
-        with open(f'{os.environ["VM_OUT"]}/{name}.json', 'w') as file:
-            file.write(json.dumps(result))
-        print(f'  {int(name) + 1}/{len(trials)} {trials[int(name)]["label"]}',
-              file=sys.stderr)
-
-    damon.write(f'{memsim.DEBUGFS}/timing', 1)
-    workload = trials[0]['workload']
-    if 'program' in workload:
-        program = Program(workload['program'])
-        time.sleep(0.2)
-        for i, trial in enumerate(trials):
-            result = watch(trial, program.pid, str(i), None)
-            program.check()
-            save(str(i), {**result, 'resident': program.resident()})
-        program.close()
-        return
-    hotset = Hotset(workload)
-    if workload['pages'] == 'thp' and hotset.huge_bytes() < workload['size']:
+    memsim.put('timing', 1)
+    damon.prepare_traces()
+    options = trials[0]['workload']
+    load = Program(options) if 'program' in options else Hotset(options)
+    if isinstance(load, Hotset) and options['pages'] == 'thp' and (
+            load.huge_bytes() < options['size']):
         raise SystemExit('the workload did not get its huge pages')
     for i, trial in enumerate(trials):
-        truth = hotset.set(**trial['pattern'], paused=0)
-        result = (record(trial) if trial['perf']
-                  else watch(trial, hotset.pid, str(i), hotset))
-        hotset.set(paused=1)
-        save(str(i), {**result, 'truth': truth})
-    hotset.close()
+        result, files = (on_hotset(trial, load) if isinstance(load, Hotset)
+                         else on_program(trial, load))
+        files['json'] = json.dumps({**result, 'pid': load.pid}).encode()
+        for name, data in files.items():
+            Path(os.environ['VM_OUT'], f'{i}.{name}').write_bytes(data)
+        print(f'  {i + 1}/{len(trials)} {trial["label"]}', file=sys.stderr)
 
 
 if __name__ == '__main__':
