@@ -5,8 +5,9 @@ from . import page, ranking, released, scatter, score, truth, units
 from .trial import (FAST, GIB, KIB, MIB, PAGE, Json, Pattern, Scatter, Trial, hotset, label,
                     measured)
 
-SCATTERED = (Pattern(32, MIB, scatter=PAGE), Scatter(2 * GIB, 'power', 64 * KIB, scatter=PAGE),
-             Scatter(2 * GIB, 'quarter', 2 * MIB, scatter=64 * KIB))
+SCATTERED: tuple[Pattern | Scatter, ...] = (
+    Pattern(32, MIB, scatter=PAGE), Scatter(2 * GIB, 'power', 64 * KIB, scatter=PAGE),
+    Scatter(2 * GIB, 'quarter', 2 * MIB, scatter=64 * KIB))
 SPOTS = {f'{pattern.name}, physical': pattern for pattern in (
     Pattern(32, MIB), Pattern(32, MIB, scatter=64 * KIB), Pattern(4, 256 * KIB, scatter=PAGE))}
 

@@ -18,7 +18,7 @@ EVERYWHERE = 0, 1 << 64
 
 def spread(pieces: Iterable[Region]) -> Measure:
     """Each piece's amount (column 2) lies evenly in it.  Pieces are disjoint."""
-    ordered = sorted(pieces)
+    ordered = sorted(map(tuple, pieces))
     starts = [piece[0] for piece in ordered]
     sums = [0, *itertools.accumulate(piece[2] for piece in ordered)]
 

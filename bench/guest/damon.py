@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """What the benchmarks add to the selftests' driver of DAMON's sysfs."""
 
+import bisect
 import contextlib
 import importlib
 import os
@@ -14,6 +15,8 @@ driver, machine, files = (importlib.import_module(f'_damon_perf{part}')
                           for part in ('', '_machine', '_test'))
 read, write = files.read, files.write
 
+MAX_REGIONS = 1000
+
 
 def figures(path: str) -> dict[str, int]:
     with open(path) as file:
@@ -24,7 +27,7 @@ def start(ops: str, pid: int, attrs: dict[str, Any]) -> Any:
     """A kdamond with DAMON's defaults.  `attrs` are files under monitoring_attrs/."""
     kdamond = driver.kdamond()
     kdamond.set_targets(ops, [pid])
-    for name, value in {'nr_regions/max': 1000, **attrs}.items():
+    for name, value in {'nr_regions/max': MAX_REGIONS, **attrs}.items():
         kdamond.set(f'monitoring_attrs/{name}',
                     machine.pmu_type(value) if name.endswith('/type') else value)
     kdamond.state('on')
@@ -74,17 +77,23 @@ def regions(kdamond: Any) -> Any:
 
 
 @contextlib.contextmanager
-def rated_regions(kdamond: Any, result: dict[str, Any]) -> Iterator[None]:
-    """Trace an aggregation, and parse it into `result` only after the body.
+def rated_regions(kdamond: Any, when: float, result: dict[str, Any]) -> Iterator[None]:
+    """Sleep until `when`, run the body, and put the last regions before `when` in `result`.
 
-    Parsing takes the one CPU from the workload, whose rates then really fall.
+    This script's own accesses swing the sampling period, and it takes the one
+    CPU from the workload.  So it sleeps while the rates are made.
     """
-    with tracing('damon_region_rate') as rates, tracing('damon_aggregated') as trace:
-        time.sleep(0.15)
-    yield
-    result['regions'] = next(kdamond.parse(trace.lines()))
-    first = dict(line.split()[-2:] for line in reversed(rates.lines()))
-    result['rates'] = [(start, end, int(first[f'{start}-{end}:']))
+    def last_lines(trace: Any, time_column: int) -> list[str]:
+        lines = trace.lines()
+        end = bisect.bisect(lines, when, key=lambda line: float(line.split()[time_column][:-1]))
+        return list(lines[:end][-2 * MAX_REGIONS:])
+
+    with tracing('damon_region_rate') as rates, tracing('damon_aggregated') as aggregated:
+        time.sleep(when - time.monotonic())
+        yield
+    *_, result['regions'] = kdamond.parse(last_lines(aggregated, -7))
+    rate = dict(line.split()[-2:] for line in last_lines(rates, -5))
+    result['rates'] = [(start, end, int(rate[f'{start}-{end}:']))
                        for start, end, *_ in result['regions']]
 
 

@@ -20,6 +20,9 @@ from .programs import Program
 
 Json = dict[str, Any]
 
+# Before a ranking, the regions are traced for this long.  Costs are read before that.
+QUIET_SECONDS = 1.5
+
 
 def wait(seconds: float, flush_tlb: bool) -> None:
     # QEMU's TLB can grow to cover any hot set, and a page in the TLB never has
@@ -55,11 +58,12 @@ class Watch:
         return {**memsim.since(self.before), 'kdamond_ns': damon.cpu_ns(self.kdamond),
                 'wall_ns': (time.monotonic() - self.start) * 1e9}
 
-    def look(self, name: str) -> Json:
-        """All that DAMON says now."""
+    def look(self, name: str, seconds: float) -> Json:
+        """All that DAMON says after so many seconds."""
+        self.wait_until(seconds - QUIET_SECONDS * self.trial['ranked'])
         result = self.costs()
         if self.trial['ranked']:
-            with damon.rated_regions(self.kdamond, result):
+            with damon.rated_regions(self.kdamond, self.start + seconds, result):
                 self.files[f'{name}ranking'] = damon.ranking(self.kdamond)
                 result['logged'] = memsim.stats()['logged']
         elif self.trial['snapshot']:
@@ -113,10 +117,8 @@ class Watch:
         if trial['profile']:
             recorder = perf.start_profile(self.kdamond.pid())
         if trial['earlier']:
-            self.wait_until(trial['earlier'])
-            result['earlier'] = self.look('earlier.')
-        self.wait_until(trial['seconds'])
-        result.update(self.look(''))
+            result['earlier'] = self.look('earlier.', trial['earlier'])
+        result.update(self.look('', trial['seconds']))
         if hotset and trial['then']:
             result.update(self.follow(hotset))
         if trial['time_reading']:
@@ -174,7 +176,7 @@ def run(trials: list[Json]) -> None:
     memsim.put('timing', 1)
     damon.prepare_traces()
     options = trials[0]['workload']
-    load = Program(options) if 'program' in options else Hotset(options)
+    load: Program | Hotset = Program(options) if 'program' in options else Hotset(options)
     if isinstance(load, Hotset) and options['pages'] == 'thp' and (
             load.huge_bytes() < options['size']):
         raise SystemExit('the workload did not get its huge pages')
