@@ -3,6 +3,7 @@
 
 import bisect
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -18,7 +19,7 @@ EVERYWHERE = 0, 1 << 64
 
 def spread(pieces: Iterable[Region]) -> Measure:
     """Each piece's amount (column 2) lies evenly in it.  Pieces are disjoint."""
-    ordered = sorted(map(tuple, pieces))
+    ordered = sorted(pieces, key=operator.itemgetter(0))
     starts = [piece[0] for piece in ordered]
     sums = [0, *itertools.accumulate(piece[2] for piece in ordered)]
 
