@@ -16,6 +16,9 @@
 /* A batch that has grown to this many samples does not wait for its tick to end. */
 #define HEAT_MAX_BATCH	512
 
+/* A span with no recent sample has a rate only if this many older ones vouch for it. */
+#define HEAT_KNOWN	16
+
 /**
  * damon_heat_new() - Make the heat of a context.
  *
@@ -310,7 +313,7 @@ u64 damon_heat_rate(struct damon_ctx *ctx, struct damon_target *t, struct damon_
 	end = r->ar.end >> ht->shift;
 	for (struct heat_span *s = heat_span_from(ht, start);
 	     s < ht->spans + ht->nr_spans && s->start < end && s->end > start; s++) {
-		if (s->recent)
+		if (s->recent || mul_u64_u32_shr(s->share, s->basis, HEAT_SHARE_SHIFT) >= HEAT_KNOWN)
 			share += mul_u64_u64_div_u64(s->share, min(s->end, end) - max(s->start, start),
 						     s->end - s->start);
 	}

@@ -235,6 +235,23 @@ static void heat_test_graded_rates(struct kunit *test)
 	}
 }
 
+/* Two samples a second, for long.  Chance can leave a gap in which none is recent. */
+static void heat_test_slow_rate(struct kunit *test)
+{
+	struct heat_load load = { .pages = GiB(1), .noise = 100, .rate = 200, .period = 10000 };
+	struct heat_sim *sim = test->priv;
+
+	load.target = heat_target(sim, 0, GiB(1));
+	for (unsigned int i = 0; i < 200; i++) {
+		heat_add(sim, load.target, MiB(500) + i % 4, 10000);
+		heat_run(sim, &load, 5);
+	}
+	heat_run(sim, &load, SECONDS(4));
+	KUNIT_EXPECT_EQ(test, heat_at(sim, load.target, MiB(500)), 0);
+	KUNIT_EXPECT_TRUE(test, in_range(heat_region_rate(sim, load.target, MiB(500), 4),
+					 17000ULL, 6000ULL));
+}
+
 /* The background is 700 times cooler than the spots, and must not be rounded up to their result. */
 static void heat_test_short_aggregations(struct kunit *test)
 {
@@ -267,6 +284,7 @@ static struct kunit_case heat_change_cases[] = {
 	KUNIT_CASE(heat_test_unmapping_leaves_no_heat),
 	KUNIT_CASE(heat_test_short_lived_mapping),
 	KUNIT_CASE(heat_test_graded_rates),
+	KUNIT_CASE(heat_test_slow_rate),
 	KUNIT_CASE(heat_test_short_aggregations),
 	{}
 };
