@@ -41,7 +41,7 @@ bool damos_rate_filter_match(struct damon_ctx *ctx, struct damon_target *t,
 	u64 bytes = (u64)damon_sz_region(r) * (damon_target_has_pid(ctx) ? 1 : ctx->addr_unit);
 	u64 scale = SZ_1M >> DAMON_HEAT_RATE_SHIFT, rate;
 
-	if (!ctx->heat || (ctx->sampling && ctx->sampling->mode == DAMON_MODE_BLIND))
+	if (!damon_heat_known(t) || (ctx->sampling && ctx->sampling->mode == DAMON_MODE_BLIND))
 		return !filter->allow;
 	/* x86 traps if the quotient overflows. */
 	rate = mul_u64_u64_div_u64(damon_heat_rate(ctx, t, r), scale, max(bytes, scale));

@@ -71,7 +71,7 @@ static void heat_shed(struct damon_heat_target *ht, enum heat_loss loss, u64 goa
 /* Leaves room below the cap for the next samples.  The largest targets give way. */
 void heat_keep_to_cap(struct damon_heat *heat)
 {
-	u64 goal = heat->max_bytes - heat->max_bytes / 12;
+	u64 goal = heat->max_bytes - div_u64(heat->max_bytes, 12);
 	struct damon_heat_target *ht;
 
 	if (heat->bytes <= heat->max_bytes - heat->max_bytes / 16)

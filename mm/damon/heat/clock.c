@@ -30,7 +30,8 @@ static struct heat_tick heat_clock_sum(struct heat_clock *clock, u32 from, u32 t
 
 static u64 heat_clock_rate(struct heat_tick sum)
 {
-	return mul_u64_u64_div_u64(sum.events, (u64)USEC_PER_SEC << DAMON_HEAT_RATE_SHIFT, sum.us ?: 1);
+	return mul_u64_u64_div_u64(sum.events, (u64)USEC_PER_SEC << DAMON_HEAT_RATE_SHIFT,
+				   sum.us ?: 1);
 }
 
 /* Do the last @nr ticks clearly differ from the steady ones, by the part 1 / @by or more? */
@@ -62,7 +63,9 @@ void heat_clock_advance(struct heat_clock *clock)
 	clock->ticks[0] = (struct heat_tick){};
 	clock->now++;
 
-	for (clock->nr = 0; clock->nr < HEAT_WINDOW && clock->ticks[clock->nr + 1].us; clock->nr++) {
+	for (clock->nr = 0; clock->nr < HEAT_WINDOW; clock->nr++) {
+		if (!clock->ticks[clock->nr + 1].us)
+			break;
 		if (clock->nr >= 2 &&
 		    us >= (clock->nr < HEAT_RECENT_TICKS ? HEAT_RECENT_MAX_US : HEAT_RECENT_US))
 			break;

@@ -7,7 +7,7 @@
 
 /* The fixed point of r, f and z. */
 #define HEAT_R_SHIFT		12
-#define HEAT_R_ONE		(1 << HEAT_R_SHIFT)
+#define HEAT_R_ONE		((int)BIT(HEAT_R_SHIFT))
 
 /* The weight of evidence for an r that is carried on from the blocks before. */
 #define HEAT_CARRY		256
@@ -60,7 +60,9 @@ static bool heat_settle(struct heat_size *size)
 	for (int i = 0; i < HEAT_CLASSES; i++) {
 		int weight = size->weight[i];
 
-		size->r[i] = heat_shows(size, i, 2) ? min(size->sum[i] / (weight + 1), HEAT_R_ONE) : 0;
+		size->r[i] = 0;
+		if (heat_shows(size, i, 2))
+			size->r[i] = min(size->sum[i] / (weight + 1), HEAT_R_ONE);
 		uneven |= size->r[i];
 		if (weight <= HEAT_CARRY)
 			continue;

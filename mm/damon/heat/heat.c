@@ -17,7 +17,7 @@
 #define HEAT_MAX_BATCH	512
 
 /* A span with no recent sample has a rate only if this many older ones vouch for it. */
-#define HEAT_KNOWN	16
+#define HEAT_SOME	16
 
 /**
  * damon_heat_new() - Make the heat of a context.
@@ -243,7 +243,7 @@ void __damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 	/* The page table check needs regions of its own to search with. */
 	if (checked && ctx->attrs.min_nr_regions < limit / 4)
 		limit /= 2;
-	heat_summarize(ctx->heat, sz_limit, limit);
+	heat_summarize(ctx, sz_limit, limit);
 	heat_set_regions(ctx, checked);
 	damon_heat_cap(ctx);
 	ctx->heat->lost = false;
@@ -295,6 +295,17 @@ unsigned int damon_heat_density(struct damon_ctx *ctx, struct damon_target *t,
 }
 
 /**
+ * damon_heat_known() - Tell whether a rate of zero means that memory is cold.
+ * @t:	The target.
+ *
+ * Return: true if the heat has been summed up for the regions that @t has now.
+ */
+bool damon_heat_known(struct damon_target *t)
+{
+	return t->heat && t->heat->synced && t->heat->nr_spans;
+}
+
+/**
  * damon_heat_rate() - Tell how often a region is accessed.
  * @ctx:	The context.
  * @t:		The target.
@@ -313,9 +324,10 @@ u64 damon_heat_rate(struct damon_ctx *ctx, struct damon_target *t, struct damon_
 	end = r->ar.end >> ht->shift;
 	for (struct heat_span *s = heat_span_from(ht, start);
 	     s < ht->spans + ht->nr_spans && s->start < end && s->end > start; s++) {
-		if (s->recent || mul_u64_u32_shr(s->share, s->basis, HEAT_SHARE_SHIFT) >= HEAT_KNOWN)
-			share += mul_u64_u64_div_u64(s->share, min(s->end, end) - max(s->start, start),
-						     s->end - s->start);
+		u64 pages = min(s->end, end) - max(s->start, start);
+
+		if (s->recent || mul_u64_u64_shr(s->share, s->basis, HEAT_SHARE_SHIFT) >= HEAT_SOME)
+			share += mul_u64_u64_div_u64(s->share, pages, s->end - s->start);
 	}
 	return mul_u64_u64_shr(ht->clock.rate, share, HEAT_SHARE_SHIFT);
 }

@@ -42,6 +42,7 @@ void damon_heat_keep(struct damon_ctx *ctx);
 void damon_heat_regions_changed(struct damon_ctx *ctx);
 unsigned int damon_heat_density(struct damon_ctx *ctx, struct damon_target *t,
 				struct damon_region *r);
+bool damon_heat_known(struct damon_target *t);
 u64 damon_heat_rate(struct damon_ctx *ctx, struct damon_target *t,
 		    struct damon_region *r);
 int damon_heat_walk(struct damon_ctx *ctx, struct damon_target *t,

@@ -18,7 +18,7 @@
 #define HEAT_SHARE_SHIFT	48
 #define HEAT_ALL		BIT_ULL(HEAT_SHARE_SHIFT)
 #define HEAT_ONE		256
-#define HEAT_LOG_ONE		(1 << 16)
+#define HEAT_LOG_ONE		65536
 
 /* The most ticks that are recent, and the ticks in which evidence is halved. */
 #define HEAT_WINDOW		32
@@ -371,7 +371,7 @@ void heat_set_regions(struct damon_ctx *ctx, bool checked);
 void heat_fit(struct damon_heat_target *ht, struct heat_node *n);
 
 /* spans.c */
-void heat_summarize(struct damon_heat *heat, unsigned long sz_limit, unsigned int limit);
+void heat_summarize(struct damon_ctx *ctx, unsigned long sz_limit, unsigned int limit);
 struct heat_span *heat_span_from(struct damon_heat_target *ht, u64 page);
 
 /* tree.c */

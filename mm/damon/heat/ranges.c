@@ -60,7 +60,9 @@ static int heat_append(struct damon_heat_target *ht, struct heat_ranges *set, u6
 		return -ENOMEM;
 	set->range = r;
 	r += set->nr;
-	*r = (struct heat_range){ start, end, set->nr++ ? r[-1].before + r[-1].end - r[-1].start : 0 };
+	*r = (struct heat_range){ start, end };
+	if (set->nr++)
+		r->before = r[-1].before + r[-1].end - r[-1].start;
 	return 0;
 }
 
@@ -88,7 +90,8 @@ static int heat_read_regions(struct damon_heat_target *ht)
 	ht->monitored.nr = 0;
 	ht->nr_spans = 0;
 	damon_for_each_region(r, ht->target) {
-		if (heat_append(ht, &ht->monitored, r->ar.start >> ht->shift, r->ar.end >> ht->shift))
+		if (heat_append(ht, &ht->monitored, r->ar.start >> ht->shift,
+				r->ar.end >> ht->shift))
 			return -ENOMEM;
 	}
 	return 0;
@@ -160,8 +163,8 @@ static void heat_disown(struct damon_heat_target *ht, struct heat_node *n)
 		halves[0].trial = 0;
 		halves[1].trial = 0;
 	}
-	for (struct heat_tick *tick = ht->clock.ticks; tick <= ht->clock.ticks + HEAT_WINDOW; tick++)
-		tick->events -= mul_u64_u64_shr(tick->events, lost, 32);
+	for (int i = 0; i <= HEAT_WINDOW; i++)
+		ht->clock.ticks[i].events -= mul_u64_u64_shr(ht->clock.ticks[i].events, lost, 32);
 	ht->clock.rate -= mul_u64_u64_shr(ht->clock.rate, lost, 32);
 }
 

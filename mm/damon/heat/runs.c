@@ -46,7 +46,8 @@ static struct heat_part heat_densest(const struct heat_part *in, u64 slope)
 			best_last = c;
 		}
 	}
-	return (struct heat_part){ best_first->at, best_last->at + 1, 0, best_first, best_last + 1 };
+	return (struct heat_part){ best_first->at, best_last->at + 1, 0,
+				   best_first, best_last + 1 };
 }
 
 /* Likewise, for the part whose samples fall furthest short. */
@@ -117,9 +118,12 @@ static u32 heat_round(const struct heat_part *in, const struct heat_cell *above,
 			at += dir * (at & -at);
 			if (at < low || at > high)
 				break;
-			while (dir > 0 ? c < in->last && c->at < at : c > in->first && c[-1].at >= at)
-				taken += dir > 0 ? c++->count : (--c)->count;
-			score = (taken << 8) - (abs_diff(at, edge) * slope >> (HEAT_SLOPE_SHIFT - 8));
+			while (dir > 0 && c < in->last && c->at < at)
+				taken += c++->count;
+			while (dir < 0 && c > in->first && c[-1].at >= at)
+				taken += (--c)->count;
+			score = taken << 8;
+			score -= abs_diff(at, edge) * slope >> (HEAT_SLOPE_SHIFT - 8);
 			score = dir * score * log_ratio >> 8;
 			if (score < -HEAT_GIVE_UP_BITS * HEAT_LOG_ONE)
 				break;
@@ -206,7 +210,8 @@ static struct heat_run heat_make_run(const struct heat_part *part, u16 now)
 /* Returns the number of runs in the scratch space.  The ends to come are a stack at its end. */
 static unsigned int heat_cut(struct damon_heat_target *ht, const struct heat_block *b, u64 need)
 {
-	struct heat_run *runs = ht->heat->runs, *done = runs, *end = runs + HEAT_MAX_RUNS, *todo = end;
+	struct heat_run *runs = ht->heat->runs, *done = runs;
+	struct heat_run *end = runs + HEAT_MAX_RUNS, *todo = end;
 	struct heat_part in = { .first = b->cells }, cut;
 	int work = HEAT_MAX_PASSES * b->nr;
 

@@ -118,6 +118,7 @@ static void heat_trim(struct damon_heat_target *ht, unsigned int limit)
  * @range:	The monitored range that it has got to.
  * @at:		The page that it has got to.
  * @line:	The next edge that keeps new spans within their size, and their range.
+ * @leaf:	The node whose runs it is at, or NULL.
  * @limit:	The spans that it may end with.
  * @nr:		Those that it has made.
  * @err:	It is incomplete.
@@ -126,14 +127,36 @@ struct heat_sum {
 	struct damon_heat_target *ht;
 	const struct heat_range *range;
 	u64 at, line;
+	struct heat_node *leaf;
 	unsigned int limit, nr;
 	int err;
 };
+
+static bool heat_is_recent(struct damon_heat_target *ht, const struct heat_node *n, u16 seen)
+{
+	return (s16)(ht->clock.now - 1 - seen) < n->window;
+}
+
+/* The recent samples of @s, which is a part of one of the runs of @n. */
+static u32 heat_count_recent(struct damon_heat_target *ht, struct heat_node *n,
+			     const struct heat_span *s)
+{
+	struct heat_block *b = n->block;
+	const struct heat_cell *c;
+	u32 nr = 0;
+
+	heat_block_sort(ht, b);
+	c = b->cells + heat_block_find(b, (s->start - n->start) >> b->grain);
+	for (; c < b->cells + b->nr && heat_page(n, c->at) < s->end && nr <= HEAT_STRAYS; c++)
+		nr += heat_is_recent(ht, n, c->seen);
+	return nr;
+}
 
 /* Appends spans like @like up to @end, which have its share between them. */
 static void heat_push(struct heat_sum *sum, u64 end, struct heat_span like)
 {
 	struct damon_heat_target *ht = sum->ht;
+	bool cut = false;
 
 	while (sum->at < end && !sum->err) {
 		struct heat_span *s = ht->spans;
@@ -162,8 +185,13 @@ static void heat_push(struct heat_sum *sum, u64 end, struct heat_span like)
 		*s = like;
 		s->start = sum->at;
 		s->end = min(end, sum->line);
-		if (s->end < end)
-			s->share = mul_u64_u64_div_u64(like.share, s->end - s->start, end - s->start);
+		if (s->end < end) {
+			s->share = mul_u64_u64_div_u64(like.share, s->end - s->start,
+						       end - s->start);
+			cut = true;
+		}
+		if (cut && like.recent && sum->leaf)
+			s->recent = heat_count_recent(ht, sum->leaf, s);
 		like.share -= s->share;
 		s->log = heat_log_ratio(s->share, s->end - s->start);
 		s->nr_accesses = UINT_MAX;
@@ -196,29 +224,32 @@ static void heat_push_node(struct heat_sum *sum, struct heat_node *n, struct hea
 	}
 }
 
-/* A sample is recent if it is less than @window ticks old. */
-static void heat_push_runs(struct heat_sum *sum, struct heat_node *n, struct heat_span like,
-			   u32 window)
+static void heat_push_runs(struct heat_sum *sum, struct heat_node *n, struct heat_span like)
 {
 	struct heat_block *b = n->block;
 	u64 each = div_u64(n->share, b->total + 1);
-	u16 last = sum->ht->clock.now - 1;
 	u32 start = 0;
 
 	heat_push_hole(sum, n->start);
+	sum->leaf = n;
 	for (struct heat_run *run = b->runs; run < b->runs + b->nr_runs; start = run++->end) {
 		like.share = each * run->count + mul_u64_u32_shr(each, run->end - start, b->order);
 		like.recent = 0;
 		for (int i = 0; i <= HEAT_STRAYS; i++)
-			like.recent += (s16)(last - run->seen[i]) < (int)window;
+			like.recent += heat_is_recent(sum->ht, n, run->seen[i]);
 		heat_push(sum, heat_page(n, run->end), like);
 	}
+	sum->leaf = NULL;
 }
 
 /* Samples from before a fall are not recent.  With a period of 1 they are facts, and stay. */
 static u32 heat_window_of(struct damon_heat_target *ht, const struct heat_node *n)
 {
-	return n->fell_at && ht->period > 1 ? max(ht->clock.now - n->fell_at, ht->patience) : U32_MAX;
+	u32 window = n->parent ? n->parent->window : ht->clock.nr;
+
+	if (!n->fell_at || ht->period <= 1)
+		return window;
+	return min(window, max(ht->clock.now - n->fell_at, ht->patience));
 }
 
 /* Forgets the fall of @n in time, and with it the detail unless @n is in use again. */
@@ -261,7 +292,7 @@ static int heat_push_tree(struct damon_heat_target *ht, unsigned int limit)
 		bool recent;
 
 		heat_tidy(ht, n);
-		n->window = min(n->parent ? n->parent->window : ht->clock.nr, heat_window_of(ht, n));
+		n->window = heat_window_of(ht, n);
 		recent = n->seen_at && (s32)(last - n->seen_at) < (int)n->window;
 		if (recent && n->block && n->block->total >= HEAT_BUSY_SAMPLES &&
 		    n->share > HEAT_BUSY_SHARE)
@@ -281,7 +312,7 @@ static int heat_push_tree(struct damon_heat_target *ht, unsigned int limit)
 		like.basis = ht->clock.mean_rate ? heat_basis(n) : 0;
 		like.recent = recent ? HEAT_STRAYS + 1 : 0;
 		if (recent && n->block && n->block->runs)
-			heat_push_runs(&sum, n, like, n->window);
+			heat_push_runs(&sum, n, like);
 		else
 			heat_push_node(&sum, n, like);
 		cond_resched();
@@ -312,7 +343,7 @@ static void heat_sum_up(struct damon_heat_target *ht, unsigned int limit)
 	ht->credit += (u64)HEAT_TICK_PAYS * (ht->clock.now - ht->summed_at);
 	ht->summed_at = ht->clock.now;
 	ht->stale = false;
-	ht->price -= ht->price / (ht->nr_spans < limit / 2 ? 1 : 5);
+	ht->price -= div_u64(ht->price, ht->nr_spans < limit / 2 ? 1 : 5);
 	ht->nr_spans = 0;
 	if (ht->monitored.nr && heat_push_tree(ht, limit))
 		ht->nr_spans = 0;
@@ -324,26 +355,31 @@ static void heat_sum_up(struct damon_heat_target *ht, unsigned int limit)
 }
 
 /* A target always gets an equal share of @limit spans, and may borrow what others leave. */
-void heat_summarize(struct damon_heat *heat, unsigned long sz_limit, unsigned int limit)
+void heat_summarize(struct damon_ctx *ctx, unsigned long sz_limit, unsigned int limit)
 {
+	struct damon_heat *heat = ctx->heat;
 	unsigned int fair = limit / (heat->nr_targets ?: 1);
+	u64 nr = 0, pages = 0, nr_ranges = 0, max_pages;
 	struct damon_heat_target *ht;
-	u64 nr = 0, worst = 0;
+	bool tight;
 
-	/* Joining by worth can leave every span at just over half of the size limit. */
 	heat_for_each_target(ht, heat) {
 		nr += ht->nr_spans;
-		worst += ht->monitored.nr + div64_u64(2 * heat_pages_in(&ht->monitored, 0, U64_MAX),
-						      (sz_limit >> ht->shift) ?: 1);
+		nr_ranges += ht->monitored.nr;
+		pages += heat_pages_in(&ht->monitored, 0, U64_MAX);
 	}
-	heat_for_each_target(ht, heat) {
-		u64 max_pages = (sz_limit >> ht->shift) ?: 1;
+	/* The regions may have grown since @sz_limit was set. */
+	max_pages = umax(sz_limit / ctx->min_region_sz, div64_ul(pages, ctx->attrs.min_nr_regions));
+	max_pages = max_pages ?: 1;
+	/* Joining by worth can leave every two spans at just over that size. */
+	tight = nr_ranges + 2 * div64_u64(pages, max_pages + 1) > limit;
 
+	heat_for_each_target(ht, heat) {
 		nr -= ht->nr_spans;
-		if (ht->max_pages != max_pages || ht->tight != (worst > limit) || !ht->synced)
+		if (ht->max_pages != max_pages || ht->tight != tight || !ht->synced)
 			ht->nr_spans = 0;
 		ht->max_pages = max_pages;
-		ht->tight = worst > limit;
+		ht->tight = tight;
 		if (ht->synced && heat_sum_due(ht))
 			heat_sum_up(ht, max(fair, limit - min(nr, limit)));
 		nr += ht->nr_spans;

@@ -76,7 +76,7 @@
 
 /* A split with this much on each side is sure enough, and would sooner be fresh. */
 #define HEAT_PLENTY		(1024 * HEAT_ONE)
-#define HEAT_MAX_COUNT		(1 << 28)
+#define HEAT_MAX_COUNT		((int)BIT(28))
 
 /* The weight of a sample of the usual period. */
 #define HEAT_WEIGHT		4096
@@ -209,7 +209,8 @@ static void heat_listen(struct damon_heat_target *ht, struct heat_node *half, u3
 			half->fell_at = 0;
 		}
 	} else if (!silent && half->count) {
-		half->missed += div_u64((u64)total * half->count, halves[0].count + halves[1].count);
+		half->missed += div_u64((u64)total * half->count,
+					halves[0].count + halves[1].count);
 		if (half->missed >= HEAT_SILENT) {
 			half->fell_at = half->seen_at + 1;
 			ht->changed = true;

@@ -63,6 +63,11 @@ static struct heat_bin *heat_bin_of(struct heat_walk *w, u64 share, u64 pages)
 	return &w->bins[heat_log(div64_u64(share, pages)) >> HEAT_BIN_SHIFT];
 }
 
+static u64 heat_credit(const struct heat_bin *bin)
+{
+	return div64_u64(bin->share, bin->pages);
+}
+
 static void heat_test_block(struct heat_walk *w, struct heat_node *n)
 {
 	u64 each = div_u64(n->share, n->block->total ?: 1);
@@ -93,7 +98,7 @@ static void heat_pool_bins(struct heat_bin *bins)
 		while (pool.first) {
 			const struct heat_bin *below = &bins[pool.first - 1];
 
-			if (div64_u64(below->share, below->pages) < div64_u64(pool.share, pool.pages))
+			if (heat_credit(below) < heat_credit(&pool))
 				break;
 			pool.pages += below->pages;
 			pool.share += below->share;
@@ -114,7 +119,8 @@ static void heat_flush(struct heat_walk *w)
 		.start = w->start << w->ht->shift,
 		.end = w->end << w->ht->shift,
 		/* A target that has just paused keeps its ranking. */
-		.rate = mul_u64_u64_shr(clock->rate ?: clock->mean_rate, w->share, HEAT_SHARE_SHIFT),
+		.rate = mul_u64_u64_shr(clock->rate ?: clock->mean_rate, w->share,
+					HEAT_SHARE_SHIFT),
 		.nr_samples = w->count,
 	};
 
@@ -152,9 +158,8 @@ static void heat_walk_block(struct heat_walk *w, struct heat_node *n)
 
 		/* A little of its own share keeps a piece in order within its pool. */
 		if (count < HEAT_SURE && bin->pages)
-			share = (share + 15 * min(div64_u64(bin->share, bin->pages),
-						  div64_u64(4 * share, end - start)) *
-					 (end - start)) / 16;
+			share = (share + 15 * (end - start) *
+				 min(heat_credit(bin), div64_u64(4 * share, end - start))) / 16;
 		heat_emit(w, start, end, share, count);
 	}
 }

@@ -185,7 +185,8 @@ static void heat_test_unmapping_leaves_no_heat(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, heat_at(sim, load.target, load.spots[1] + MiB(4)), 0);
 
 	heat_mapped_end = GiB(1);
-	KUNIT_EXPECT_LT(test, heat_walked_rate(sim, load.target, load.spots[1], MiB(9)), half / 100);
+	KUNIT_EXPECT_LT(test, heat_walked_rate(sim, load.target, load.spots[1], MiB(9)),
+			half / 100);
 }
 
 /* A walk reads the mappings while samples of one that came and went are waiting. */

@@ -532,6 +532,68 @@ static void heat_test_limit_changes(struct kunit *test)
 	heat_check_regions(sim, &load, 1);
 }
 
+/* The size limit cuts what is one run as yet, and its samples are not in every part. */
+static void heat_test_first_samples_stay_local(struct kunit *test)
+{
+	struct heat_sim *sim = test->priv;
+	struct damon_target *t = heat_target(sim, GiB(1), MiB(16));
+
+	for (unsigned int i = 0; i < 3; i++) {
+		heat_add(sim, t, GiB(1) + MiB(10) + 150 * i, 10000);
+		heat_aggregate(sim, false);
+		KUNIT_EXPECT_GE(test, heat_at(sim, t, GiB(1) + MiB(10)), 1);
+		KUNIT_EXPECT_EQ(test, heat_at(sim, t, GiB(1) + MiB(3)), 0);
+	}
+}
+
+/* Two spots take five regions, so there is none to spare for the size limit's own edges. */
+static void heat_test_few_regions_are_enough(struct kunit *test)
+{
+	unsigned long start = GiB(1) + MiB(2);
+	struct heat_load load = {
+		.nr_spots = 1, .spot_pages = MiB(4), .spots = &start, .rate = 500,
+	};
+	struct heat_sim *sim = test->priv;
+	struct damon_region *r;
+
+	sim->ctx->attrs.min_nr_regions = 3;
+	sim->ctx->attrs.max_nr_regions = 5;
+	load.target = heat_target(sim, GiB(1), MiB(16));
+	for (unsigned int i = 0; i < SECONDS(3); i++) {
+		for (int j = 0; j < 50; j++)
+			heat_add(sim, load.target, start + MiB(8) + 4 * heat_rand(sim, 256), 99999);
+		heat_run(sim, &load, 1);
+	}
+	r = heat_region(sim, load.target, start + MiB(2));
+	KUNIT_EXPECT_LE(test, r->ar.start / sim->unit, start);
+	KUNIT_EXPECT_GE(test, r->ar.end / sim->unit, start + MiB(4));
+	KUNIT_EXPECT_GE(test, r->age, SECONDS(1));
+}
+
+/* kdamond's size limit is from before the operations updated the regions. */
+static void heat_test_stale_size_limit(struct kunit *test)
+{
+	struct heat_sim *sim = test->priv;
+	struct damon_target *t = heat_target(sim, 0, GiB(3));
+
+	__damon_heat_aggregate(sim->ctx, 64 * sim->unit, false, sim->ctx->attrs.aggr_interval);
+	KUNIT_EXPECT_LE(test, damon_nr_regions(t), 11);
+}
+
+static void heat_test_known(struct kunit *test)
+{
+	struct heat_sim *sim = test->priv;
+	struct heat_load load = heat_one_spot(sim);
+
+	KUNIT_EXPECT_FALSE(test, damon_heat_known(load.target));
+	heat_feed(sim, &load);
+	KUNIT_EXPECT_FALSE(test, damon_heat_known(load.target));
+	heat_aggregate(sim, false);
+	KUNIT_EXPECT_TRUE(test, damon_heat_known(load.target));
+	damon_heat_regions_changed(sim->ctx);
+	KUNIT_EXPECT_FALSE(test, damon_heat_known(load.target));
+}
+
 static struct kunit_case heat_cases[] = {
 	KUNIT_CASE(heat_test_only_regions_are_credited),
 	KUNIT_CASE(heat_test_scale),
@@ -555,6 +617,10 @@ static struct kunit_case heat_cases[] = {
 	KUNIT_CASE(heat_test_no_memory_is_not_cold),
 	KUNIT_CASE(heat_test_limits_hold),
 	KUNIT_CASE(heat_test_limit_changes),
+	KUNIT_CASE(heat_test_first_samples_stay_local),
+	KUNIT_CASE(heat_test_few_regions_are_enough),
+	KUNIT_CASE(heat_test_stale_size_limit),
+	KUNIT_CASE(heat_test_known),
 	{}
 };
 

@@ -112,10 +112,10 @@ static struct heap_sim *heap_start(struct kunit *test, const struct heap_case *c
 
 	hs->sim = heat_sim_new(test, 1, 1);
 	hs->sim->ctx->perf_attrs.heat_max_bytes = c->max_bytes;
-	for (; hs->nr_heaps < ARRAY_SIZE(c->heaps) && c->heaps[hs->nr_heaps].pages; hs->nr_heaps++) {
-		struct heap *h = &hs->heaps[hs->nr_heaps];
+	for (unsigned int i = 0; i < ARRAY_SIZE(c->heaps) && c->heaps[i].pages; i++) {
+		struct heap *h = &hs->heaps[hs->nr_heaps++];
 
-		*h = c->heaps[hs->nr_heaps];
+		*h = c->heaps[i];
 		h->start = GiB(3) + c->offset + hs->pages;
 		h->nr = h->pages / h->chunk;
 		h->below = heap_alloc(test, h->nr + 1, sizeof(*h->below));
@@ -140,8 +140,8 @@ static void heap_run(struct heap_sim *hs, unsigned int seconds)
 		for (unsigned long nr = h->nr; nr > 1; nr -= nr / 2)
 			at += h->below[at + nr / 2] <= pick ? nr / 2 : 0;
 		h->counts[at]++;
-		heat_add(hs->sim, hs->target, h->start + at * h->chunk + heat_rand(hs->sim, h->chunk),
-			 10000);
+		heat_add(hs->sim, hs->target,
+			 h->start + at * h->chunk + heat_rand(hs->sim, h->chunk), 10000);
 		if (i % 500)
 			continue;
 		heat_aggregate(hs->sim, false);
