@@ -54,6 +54,16 @@ bool heat_clock_due(struct heat_clock *clock)
 	       clock->ticks[0].us >= heat_clock_sum(clock, 1, clock->nr).us / 2;
 }
 
+/* The open tick is known to be short of samples, so it is no sign of a lower rate. */
+void heat_clock_bridge(struct heat_clock *clock)
+{
+	struct heat_tick *tick = clock->ticks;
+	u64 events = mul_u64_u64_div_u64(clock->rate, tick->us,
+					 (u64)USEC_PER_SEC << DAMON_HEAT_RATE_SHIFT);
+
+	tick->events = max(tick->events, events);
+}
+
 void heat_clock_advance(struct heat_clock *clock)
 {
 	u32 lasting;

@@ -14,7 +14,9 @@
 #define HEAT_ODD_CELLS		2048
 #define HEAT_FEW_CELLS		256
 
+/* The largest odd factor.  Trying them all is costly, so it is done for one grid in a few. */
 #define HEAT_MAX_ODD		31
+#define HEAT_ODD_EVERY		8
 
 /* Up to this many samples of a cell count. */
 #define HEAT_PAIR_WEIGHT	8
@@ -89,7 +91,8 @@ static u64 heat_try_grid(struct heat_node *n, u64 end, u32 odd, struct heat_phas
 			 struct heat_grid *grid)
 {
 	*grid = (struct heat_grid){ odd, fls(odd - 1) };
-	memset(phases, 0, sizeof(*phases));
+	memset(phases->parted, 0, sizeof(phases->parted));
+	memset(phases->square, 0, sizeof(phases->square));
 	for (; n && n->start < end; n = heat_next(n, true)) {
 		const struct heat_block *b = n->block;
 
@@ -119,29 +122,50 @@ static u64 heat_reach(struct damon_heat_target *ht, struct heat_node *n, int *nr
 	return end;
 }
 
-/* Finds the @grid of the blocks from @n on, sorts them, and returns the page at which they end. */
-u64 heat_find_grid(struct damon_heat_target *ht, struct heat_node *n, struct heat_phases *phases,
-		   struct heat_grid *grid)
+/* Returns the likeliest odd factor, other than 1, for the blocks from @n on. */
+static u32 heat_guess_odd(struct damon_heat_target *ht, struct heat_node *n,
+			  struct heat_phases *phases)
 {
-	int nr = HEAT_GRID_CELLS, few = HEAT_ODD_CELLS;
-	u64 end = heat_reach(ht, n, &nr), near = heat_reach(ht, n, &few), dip, best = 0;
-	struct heat_grid other;
+	int nr = HEAT_ODD_CELLS;
+	u64 end = heat_reach(ht, n, &nr), best = 0;
+	struct heat_grid grid;
 	u32 odd = 1;
 
-	*grid = HEAT_ALIGNED;
-	if (HEAT_GRID_CELLS - nr < HEAT_FEW_CELLS)
-		return end;
 	for (u32 i = 3; i <= HEAT_MAX_ODD; i += 2) {
-		dip = heat_try_grid(n, near, i, phases, &other);
+		u64 dip = heat_try_grid(n, end, i, phases, &grid);
+
 		odd = dip > best ? i : odd;
 		best = max(dip, best);
 	}
-	best = HEAT_DIP;
-	for (int i = 0; i < 2; i++) {
-		dip = heat_try_grid(n, end, i ? odd : 1, phases, &other);
-		if (dip > best)
-			*grid = other;
-		best = max(dip, best);
+	return odd;
+}
+
+/*
+ * Sorts the blocks from @n on, and returns the page at which they end.  @grid is that
+ * of the blocks before, and becomes theirs.  Its odd factor is worth another try.
+ */
+u64 heat_find_grid(struct damon_heat_target *ht, struct heat_node *n, struct heat_phases *phases,
+		   struct heat_grid *grid)
+{
+	int nr = HEAT_GRID_CELLS;
+	u64 end = heat_reach(ht, n, &nr), best = HEAT_DIP;
+	u32 odd = grid->odd;
+
+	*grid = HEAT_ALIGNED;
+	if (HEAT_GRID_CELLS - nr >= HEAT_FEW_CELLS) {
+		if (phases->nr_grids++ % HEAT_ODD_EVERY == 0)
+			odd = heat_guess_odd(ht, n, phases);
+		for (u32 i = 1; i; i = i < odd ? odd : 0) {
+			struct heat_grid other;
+			u64 dip = heat_try_grid(n, end, i, phases, &other);
+
+			if (dip > best)
+				*grid = other;
+			best = max(dip, best);
+		}
 	}
+	/* The next mapping is another matter. */
+	if (nr > 0)
+		phases->nr_grids = 0;
 	return end;
 }

@@ -16,6 +16,8 @@
 /* A batch that has grown to this many samples does not wait for its tick to end. */
 #define HEAT_MAX_BATCH	512
 
+#define HEAT_STALL_US	(100 * USEC_PER_MSEC)
+
 /* A span with no recent sample has a rate only if this many older ones vouch for it. */
 #define HEAT_SOME	16
 
@@ -237,6 +239,9 @@ void __damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 		ht->remap |= !(ht->clock.now % heat_lasting(&ht->clock));
 		ht->patience -= ht->patience && !(ht->clock.now % HEAT_WINDOW);
 		damon_heat_flush(ctx, ht, true);
+		/* During a long walk the rings overflow, and the target may lose its CPU. */
+		if (ctx->heat->walked && elapsed_us > ctx->attrs.aggr_interval + HEAT_STALL_US)
+			heat_clock_bridge(&ht->clock);
 		heat_clock_advance(&ht->clock);
 	}
 
@@ -248,6 +253,7 @@ void __damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 	damon_heat_cap(ctx);
 	ctx->heat->lost = false;
 	ctx->heat->partial = false;
+	ctx->heat->walked = false;
 }
 
 /**
@@ -357,6 +363,7 @@ int damon_heat_walk(struct damon_ctx *ctx, struct damon_target *t,
 	if (!ht)
 		return -ENOMEM;
 	ht->remap = true;
+	ctx->heat->walked = true;
 	return heat_sync(ctx, ht) ?: heat_walk(ht, fn, data);
 }
 

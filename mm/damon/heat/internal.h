@@ -262,6 +262,7 @@ struct damon_heat_target {
  * @rnd:	For thinning.
  * @lost:	A sample was lost for want of memory in this aggregation.
  * @partial:	The samples of this aggregation miss some accesses.
+ * @walked:	There was a walk in this aggregation.
  * @cells:	Scratch space.
  * @runs:	Likewise.
  */
@@ -271,7 +272,7 @@ struct damon_heat {
 	u64 bytes, max_bytes;
 	ktime_t last;
 	struct rnd_state rnd;
-	bool lost, partial;
+	bool lost, partial, walked;
 	struct heat_cell cells[HEAT_MAX_CELLS];
 	struct heat_run runs[HEAT_MAX_RUNS];
 };
@@ -341,6 +342,7 @@ void heat_keep_to_cap(struct damon_heat *heat);
 
 /* clock.c */
 bool heat_clock_due(struct heat_clock *clock);
+void heat_clock_bridge(struct heat_clock *clock);
 void heat_clock_advance(struct heat_clock *clock);
 
 /* density.c */

@@ -81,6 +81,9 @@
 /* The weight of a sample of the usual period. */
 #define HEAT_WEIGHT		4096
 
+/* Periods that swing by up to this factor are more often chance than news of the place. */
+#define HEAT_LIGHT		4
+
 /* The nodes at which a batch remembers to have been. */
 #define HEAT_HUBS		32
 
@@ -433,8 +436,8 @@ void heat_tree_add(struct damon_heat_target *ht, bool last)
 		heat_find_leaves(ht);
 	for (s = ht->batch; s < end; s++) {
 		u32 unit = s->leaf->unit;
-		/* Cells count whole samples, so a light one counts by chance. */
-		bool counts = s->weight >= unit - unit / 4 ||
+		/* Cells count whole samples, so a far lighter one counts by chance. */
+		bool counts = s->weight >= unit / HEAT_LIGHT ||
 			      reciprocal_scale(prandom_u32_state(&ht->heat->rnd), unit) < s->weight;
 
 		/* Any halves here are newer than the update. */

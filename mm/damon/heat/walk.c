@@ -23,7 +23,7 @@
 #define HEAT_SURE		200
 
 /* About this much of the heat is tested. */
-#define HEAT_TEST_BYTES		SZ_1M
+#define HEAT_TEST_BYTES		SZ_512K
 
 /* The pages of one density, the share that they are credited with, and the bins pooled for that. */
 struct heat_bin {
@@ -185,6 +185,7 @@ static void heat_walk_tree(struct heat_walk *w, bool test)
 	s64 skip = 0;
 
 	memset(&w->grain, 0, sizeof(w->grain));
+	w->phases.nr_grids = 0;
 	for (n->share = HEAT_ALL; n && !w->err; n = heat_next(n, true)) {
 		if (n->halves) {
 			heat_tree_share(n);

@@ -30,10 +30,11 @@ static inline u64 heat_grid_place(const struct heat_grid *grid, u64 page)
  * struct heat_phases - The scratch space of the search for a grid.
  * @parted:	By the chunks' order and phase: the weight of the pairs that their edges part.
  * @square:	The same for the squares of the weights, summed over the phases.
+ * @nr_grids:	The grids so far in this mapping.
  */
 struct heat_phases {
 	int parted[HEAT_PHASE_ORDERS][BIT(HEAT_PHASE_BITS)];
-	u32 square[HEAT_PHASE_ORDERS];
+	u32 square[HEAT_PHASE_ORDERS], nr_grids;
 };
 
 /**

@@ -253,6 +253,21 @@ static void heat_test_slow_rate(struct kunit *test)
 					 17000ULL, 6000ULL));
 }
 
+/* A walk keeps kdamond away for two seconds, and most of their samples are lost. */
+static void heat_test_long_walk_keeps_the_rate(struct kunit *test)
+{
+	struct heat_load load = { .pages = GiB(1), .noise = 100, .rate = 5000 };
+	struct heat_sim *sim = test->priv;
+
+	load.target = heat_target(sim, 0, GiB(1));
+	heat_run(sim, &load, SECONDS(1));
+	heat_walked_rate(sim, load.target, 0, GiB(1));
+	heat_feed(sim, &load);
+	__damon_heat_aggregate(sim->ctx, GiB(1), false, 2 * USEC_PER_SEC);
+	KUNIT_EXPECT_GE(test, heat_walked_rate(sim, load.target, 0, GiB(1)),
+			HEAT_EVENTS_PER_SEC / 100 * 85);
+}
+
 /* The background is 700 times cooler than the spots, and must not be rounded up to their result. */
 static void heat_test_short_aggregations(struct kunit *test)
 {
@@ -286,6 +301,7 @@ static struct kunit_case heat_change_cases[] = {
 	KUNIT_CASE(heat_test_short_lived_mapping),
 	KUNIT_CASE(heat_test_graded_rates),
 	KUNIT_CASE(heat_test_slow_rate),
+	KUNIT_CASE(heat_test_long_walk_keeps_the_rate),
 	KUNIT_CASE(heat_test_short_aggregations),
 	{}
 };
