@@ -57,7 +57,9 @@ static void heat_shed(struct damon_heat_target *ht, enum heat_loss loss, u64 goa
 		}
 		if (drop || (loss == HEAT_LOSE_LEAVES && !n->parent)) {
 			heat_tree_prune(ht, n);
-			ht->changed |= loss == HEAT_LOSE_LEAVES;
+			/* The spans are of a tree that is no more. */
+			if (loss == HEAT_LOSE_LEAVES)
+				ht->summed_at = ht->clock.now - HEAT_WINDOW;
 		} else if (n->block) {
 			heat_shed_block(ht, n, loss);
 		}

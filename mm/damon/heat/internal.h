@@ -72,6 +72,7 @@ struct heat_run {
  * @size:	The capacity of @cells.
  * @nr_runs:	The number of @runs.
  * @total:	The samples in @cells.
+ * @fitted:	The @total at the last fit.
  * @refit_at:	The @total at which another fit is due.
  * @doubt:	What a sample adds to the doubt, outside @marks and inside.
  * @grain:	An offset is 2^@grain pages.
@@ -84,7 +85,7 @@ struct heat_block {
 	u64 price;
 	u32 tried;
 	u16 nr, nr_sorted, size, nr_runs;
-	u16 total, refit_at;
+	u16 total, fitted, refit_at;
 	s16 doubt[2];
 	u8 grain, order;
 	DECLARE_BITMAP(marks, BIT(HEAT_MARK_ORDER));
@@ -315,6 +316,12 @@ static inline struct heat_node *heat_half(const struct heat_node *n, u64 page)
 static inline u64 heat_page(const struct heat_node *n, u32 at)
 {
 	return n->start + ((u64)at << n->block->grain);
+}
+
+/* A page that is sampled again and again is no stray, so all count as recent as its last. */
+static inline int heat_repeats(const struct heat_cell *c)
+{
+	return c->count ?: 1;
 }
 
 /* The ticks for which a change must last, unless it is abrupt and comes alone. */

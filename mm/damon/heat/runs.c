@@ -197,9 +197,12 @@ static struct heat_run heat_make_run(const struct heat_part *part, u16 now)
 	for (const struct heat_cell *c = part->first; c < part->last; c++) {
 		u16 age = now - c->seen;
 
-		for (int i = 0; age < ago[HEAT_STRAYS]; i++) {
-			if (age < ago[i])
-				swap(age, ago[i]);
+		for (int nr = 0; age < ago[HEAT_STRAYS] && nr < heat_repeats(c); nr++) {
+			int i = HEAT_STRAYS;
+
+			for (; i && age < ago[i - 1]; i--)
+				ago[i] = ago[i - 1];
+			ago[i] = age;
 		}
 	}
 	for (int i = 0; i <= HEAT_STRAYS; i++)
@@ -277,7 +280,8 @@ void heat_fit(struct damon_heat_target *ht, struct heat_node *n)
 
 	if (b->total < b->refit_at && b->price / 4 <= ht->price)
 		return;
-	if (b->runs && ht->credit < -HEAT_MAX_CREDIT) {
+	/* In debt, it takes twice the samples of the last fit, and regions to spare. */
+	if (b->runs && ht->credit < -HEAT_MAX_CREDIT && (ht->price || b->total < 2 * b->fitted)) {
 		ht->stale = true;
 		return;
 	}
@@ -296,6 +300,7 @@ void heat_fit(struct damon_heat_target *ht, struct heat_node *n)
 
 	/* Fits grow rarer as they cost more, and tell less. */
 	more = b->total / (b->nr < 64 ? 4 : 2) + 1;
+	b->fitted = b->total;
 	b->refit_at = b->total + min(more, 4U * b->nr + 256);
 	b->price = need > HEAT_CUT_BITS * HEAT_ONE ? ht->price : 0;
 }

@@ -148,8 +148,8 @@ static u32 heat_count_recent(struct damon_heat_target *ht, struct heat_node *n,
 	heat_block_sort(ht, b);
 	c = b->cells + heat_block_find(b, (s->start - n->start) >> b->grain);
 	for (; c < b->cells + b->nr && heat_page(n, c->at) < s->end && nr <= HEAT_STRAYS; c++)
-		nr += heat_is_recent(ht, n, c->seen);
-	return nr;
+		nr += heat_is_recent(ht, n, c->seen) ? heat_repeats(c) : 0;
+	return min(nr, HEAT_STRAYS + 1);
 }
 
 /* Appends spans like @like up to @end, which have its share between them. */
@@ -331,6 +331,9 @@ static bool heat_sum_due(struct damon_heat_target *ht)
 	if (!ht->nr_spans || age >= ht->clock.nr)
 		return !ht->nr_spans || age;
 	if (age >= heat_lasting(&ht->clock) && (ht->changed || credit > 0))
+		return true;
+	/* Twice the time since a change is twice the samples. */
+	if (ht->stale && !ht->price && age > max(calm, 2))
 		return true;
 	/* A change, and the next few looks at it, may borrow. */
 	if (credit < (ht->changed || calm < HEAT_WINDOW / 4 ? -HEAT_MAX_CREDIT / 4 * 3 : 0))

@@ -570,6 +570,39 @@ static void heat_test_few_regions_are_enough(struct kunit *test)
 	KUNIT_EXPECT_GE(test, r->age, SECONDS(1));
 }
 
+/* The regions are too few to set the page apart, and its samples are no strays. */
+static void heat_test_one_page_in_a_large_region(struct kunit *test)
+{
+	struct heat_sim *sim = test->priv;
+	struct damon_target *t = heat_target(sim, GiB(1), MiB(16));
+
+	sim->ctx->attrs.min_nr_regions = 3;
+	sim->ctx->attrs.max_nr_regions = 3;
+	for (unsigned int i = 0; i < SECONDS(2); i++) {
+		for (int j = 0; j < 1000; j++)
+			heat_add(sim, t, GiB(1) + MiB(7), 1);
+		heat_aggregate(sim, false);
+		KUNIT_ASSERT_GE(test, heat_at(sim, t, GiB(1) + MiB(7)), 1);
+	}
+}
+
+/* Work that is owed for earlier changes does not leave the last one half done. */
+static void heat_test_edges_settle_after_many_changes(struct kunit *test)
+{
+	struct heat_sim *sim = test->priv;
+	struct heat_load load = {
+		.pages = GiB(2), .nr_spots = 256, .spot_pages = KiB(256), .noise = 10, .rate = 5000,
+	};
+
+	heat_start(sim, &load);
+	for (unsigned int i = 0; i < 3; i++) {
+		heat_run(sim, &load, SECONDS(1));
+		heat_place(sim, &load);
+	}
+	heat_run(sim, &load, SECONDS(4));
+	KUNIT_EXPECT_GE(test, heat_score(sim, &load), 950);
+}
+
 /* kdamond's size limit is from before the operations updated the regions. */
 static void heat_test_stale_size_limit(struct kunit *test)
 {
@@ -619,6 +652,8 @@ static struct kunit_case heat_cases[] = {
 	KUNIT_CASE(heat_test_limit_changes),
 	KUNIT_CASE(heat_test_first_samples_stay_local),
 	KUNIT_CASE(heat_test_few_regions_are_enough),
+	KUNIT_CASE(heat_test_one_page_in_a_large_region),
+	KUNIT_CASE(heat_test_edges_settle_after_many_changes),
 	KUNIT_CASE(heat_test_stale_size_limit),
 	KUNIT_CASE(heat_test_known),
 	{}
