@@ -223,9 +223,11 @@ class Recorder:
                 new = take(idx, nr_tries=3)
             except RankingError:
                 continue    # the last one stands
-            # What is left of targets that are exiting would tell nothing.
+            # Targets that have gone idle or are exiting would tell nothing.
             old = self.rankings.get(idx, new)
-            if new.nr_samples >= min(old.nr_samples, remnant_samples):
+            if new is old or (
+                    any(any(target.rates) for target in new.targets) and
+                    new.nr_samples >= min(old.nr_samples, remnant_samples)):
                 self.rankings[idx] = new
 
     def poll(self) -> None:

@@ -139,7 +139,8 @@ def group_lines(report: dict[str, Any], by: str, raw: bool) -> list[str]:
                    '%.1f%%' % (group['share'] * 100),
                    number(group['events_per_sec']),
                    number(group['total_events_per_sec']), group['name'])
-            for group in report['groups']]
+            for group in report['groups']
+            if group['bytes'] or round(group['total_events_per_sec'])]
 
 
 def range_lines(parts: list[Part], raw: bool) -> list[str]:

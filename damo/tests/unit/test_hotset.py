@@ -118,6 +118,13 @@ class TestLive(HotsetTestCase):
         self.assertRegex(out, r'5.000 MiB +50.0% +5,000 +5,000  \[heap\]')
         self.assertIn(r'/data/my \x1b[2Jdb', out)
 
+    def test_rows_of_zeros_are_left_out(self):
+        self.ranking = _fake_damon.ranking(
+                (7, [(MIB, 2 * MIB, 9000, 9000), (20 * MIB, 80 * MIB, 1, 0)]))
+        out = self.damo('report hotset --by mapping')
+        self.assertIn('[anon]', out)
+        self.assertNotIn('[thread stack]', out)
+
     def test_several_targets(self):
         self.ranking = _fake_damon.ranking(
                 (7, RANGES), (8, []), (9, [(MIB, 2 * MIB, 30000, 3000)]))
@@ -215,6 +222,14 @@ class TestRecord(HotsetTestCase):
             self.ranking = _fake_damon.ranking((7, [(0, MIB, 1, nr_samples)]))
             recorder.update()
             self.assertEqual(recorder.rankings[0].nr_samples, kept)
+
+    def test_an_idle_end_does_not_wipe_it(self):
+        self.damo(START)
+        recorder = _damo_ranking.Recorder()
+        recorder.update()
+        self.ranking = _fake_damon.ranking((7, [(0, MIB, 0, 5000)]))
+        recorder.update()
+        self.assertEqual(recorder.rankings[0].nr_samples, 4000)
 
     def test_damage(self):
         self.record()
