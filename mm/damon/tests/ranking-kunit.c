@@ -179,6 +179,22 @@ static void unknown_rate_passes_no_filter(struct kunit *test)
 	ranking_expect_none_pass(test, ctx, t);
 }
 
+/* Until the next aggregation, hot memory would read as cold. */
+static void rate_without_a_summary_passes_no_filter(struct kunit *test)
+{
+	struct damon_ctx *ctx = ranking_ctx(test, 1);
+	struct damon_target *t = ranking_target(test, ctx);
+
+	ranking_run(test, ctx, t);
+	ranking_expect_none_pass(test, ctx, ranking_target(test, ctx));
+
+	/* As after an exec, before and after the first sample. */
+	damon_heat_free_target(t);
+	ranking_expect_none_pass(test, ctx, t);
+	KUNIT_ASSERT_EQ(test, damon_heat_add(ctx, t, HOT, PERIOD), 0);
+	ranking_expect_none_pass(test, ctx, t);
+}
+
 KUNIT_DEFINE_ACTION_WRAPPER(ranking_free, damon_ranking_free, struct damon_ranking *);
 
 static struct damon_ranking *ranking_new(struct kunit *test)
@@ -266,6 +282,7 @@ static struct kunit_case damon_ranking_cases[] = {
 	KUNIT_CASE_PARAM(regions_have_their_rates, ranking_unit_gen_params),
 	KUNIT_CASE_PARAM(filter_is_per_mib, ranking_unit_gen_params),
 	KUNIT_CASE(unknown_rate_passes_no_filter),
+	KUNIT_CASE(rate_without_a_summary_passes_no_filter),
 	KUNIT_CASE_PARAM(ranking_is_in_bytes_and_in_order, ranking_unit_gen_params),
 	KUNIT_CASE(ranking_has_every_target),
 	KUNIT_CASE(no_ranking_without_events),
