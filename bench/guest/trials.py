@@ -96,8 +96,8 @@ class Watch:
         """Seconds to read the ranking, and for damo's reports."""
         def damo(*args: str) -> float:
             start = time.monotonic()
-            subprocess.run(['damo', 'report', *args], check=True, env={'PATH': path},
-                           stdout=subprocess.DEVNULL)
+            subprocess.run(['damo', 'report', *args], check=True,
+                           env={**os.environ, 'PATH': path}, stdout=subprocess.DEVNULL)
             return time.monotonic() - start
 
         path, start = lean_path(), time.monotonic()
