@@ -48,6 +48,10 @@ void damon_heat_free_target(struct damon_target *t)
 
 	if (!ht)
 		return;
+	for (int i = 0; i < DAMON_HEAT_LATEST; i++) {
+		if (ht->heat->latest[i].target == t)
+			ht->heat->latest[i].target = NULL;
+	}
 	heat_tree_prune(ht, &ht->root);
 	heat_ranges_free(ht, &ht->monitored);
 	heat_ranges_free(ht, &ht->live);
@@ -205,6 +209,8 @@ int damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
 		ctx->heat->lost = true;
 		return -ENOMEM;
 	}
+	ctx->heat->latest[ctx->heat->nr_added++ % DAMON_HEAT_LATEST] =
+		(struct damon_heat_sample){ t, addr, period ?: 1 };
 	addr >>= ht->shift;
 	if (!heat_has(&ht->live, addr)) {
 		if (!heat_has(&ht->monitored, addr))
@@ -365,6 +371,19 @@ int damon_heat_walk(struct damon_ctx *ctx, struct damon_target *t,
 	ht->remap = true;
 	ctx->heat->walked = true;
 	return heat_sync(ctx, ht) ?: heat_walk(ht, fn, data);
+}
+
+/**
+ * damon_heat_latest() - Give the latest samples, on which an estimate can be tried.
+ * @ctx:	The context.
+ * @nr:		Gets the number of all samples so far.
+ *
+ * Return: an array that has sample i at i % DAMON_HEAT_LATEST.
+ */
+const struct damon_heat_sample *damon_heat_latest(struct damon_ctx *ctx, u64 *nr)
+{
+	*nr = ctx->heat->nr_added;
+	return ctx->heat->latest;
 }
 
 /**

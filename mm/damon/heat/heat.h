@@ -28,6 +28,16 @@ struct damon_heat_range {
 	u64 nr_samples;
 };
 
+/* How many of the latest samples are kept as they came. */
+#define DAMON_HEAT_LATEST	256
+
+/* The arguments of a call of damon_heat_add().  @target is NULL if it has gone since. */
+struct damon_heat_sample {
+	struct damon_target *target;
+	unsigned long addr;
+	u32 period;
+};
+
 struct damon_heat *damon_heat_new(void);
 void damon_heat_free(struct damon_heat *heat);
 void damon_heat_free_target(struct damon_target *t);
@@ -48,6 +58,7 @@ u64 damon_heat_rate(struct damon_ctx *ctx, struct damon_target *t,
 int damon_heat_walk(struct damon_ctx *ctx, struct damon_target *t,
 		    int (*fn)(const struct damon_heat_range *range, void *data),
 		    void *data);
+const struct damon_heat_sample *damon_heat_latest(struct damon_ctx *ctx, u64 *nr);
 u64 damon_heat_bytes(struct damon_ctx *ctx);
 
 #endif	/* _DAMON_HEAT_H */

@@ -264,6 +264,8 @@ struct damon_heat_target {
  * @lost:	A sample was lost for want of memory in this aggregation.
  * @partial:	The samples of this aggregation miss some accesses.
  * @walked:	There was a walk in this aggregation.
+ * @nr_added:	The samples that there have been.
+ * @latest:	The last of them.
  * @cells:	Scratch space.
  * @runs:	Likewise.
  */
@@ -274,6 +276,8 @@ struct damon_heat {
 	ktime_t last;
 	struct rnd_state rnd;
 	bool lost, partial, walked;
+	u64 nr_added;
+	struct damon_heat_sample latest[DAMON_HEAT_LATEST];
 	struct heat_cell cells[HEAT_MAX_CELLS];
 	struct heat_run runs[HEAT_MAX_RUNS];
 };
