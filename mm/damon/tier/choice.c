@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Choosing what moves: the hottest slow pages take free room, and then that of the coldest. */
+
+#include <linux/math64.h>
+#include <linux/minmax.h>
+
+#include "choice.h"
+
+/* A page this many times colder than the mean is not worth even free room. */
+#define TIER_COLD	32
+
+/* A placement within 1 / this of the best is good enough, and would else never settle. */
+#define TIER_NEAR	40
+
+/* Splitting loses TLB reach, so it must add 1 / this to what the fast side serves. */
+#define TIER_SPLIT_GAIN	8
+
+static u64 tier_mean(const struct tier_bin *bin)
+{
+	return div64_ul(bin->heat, bin->pages ?: 1);
+}
+
+static u64 tier_total(const struct tier_census *census)
+{
+	return census->all[TIER_FAST].heat + census->all[TIER_SLOW].heat;
+}
+
+/* The next level that @cut can take pages from, going by @step, or -1. */
+static int tier_next(const struct tier_cut *cut, const struct tier_bin *bins, int step)
+{
+	if (cut->at_level < bins[cut->level].pages)
+		return cut->level;
+	for (int level = cut->level + step; level >= 0 && level < TIER_LEVELS; level += step) {
+		if (bins[level].pages > 0)
+			return level;
+	}
+	return -1;
+}
+
+static long tier_left(const struct tier_cut *cut, const struct tier_bin *bins, int level)
+{
+	return bins[level].pages - (level == cut->level ? cut->at_level : 0);
+}
+
+static long tier_take(struct tier_cut *cut, const struct tier_bin *bins, int level, long most)
+{
+	long left = tier_left(cut, bins, level), pages = min(left, most);
+
+	cut->at_level = bins[level].pages - left + pages;
+	cut->level = level;
+	cut->pages += pages;
+	cut->heat += pages * tier_mean(&bins[level]);
+	return pages;
+}
+
+/**
+ * tier_choose() - Choose the pages that are to move.
+ * @choice:	The result.
+ * @census:	The pages.
+ * @room:	How many more the fast side takes.  If negative, it is owed before a promotion.
+ * @excess:	How many of those must leave even if nothing is promoted.
+ * @max_up:	The most to promote.
+ */
+void tier_choose(struct tier_choice *choice, const struct tier_census *census, long room,
+		 long excess, long max_up)
+{
+	const struct tier_bin *fast = census->movable[TIER_FAST], *slow = census->movable[TIER_SLOW];
+	struct tier_cut *down = &choice->leave[TIER_FAST], *up = &choice->leave[TIER_SLOW], paid;
+	u64 floor = div64_ul(tier_total(census) / TIER_COLD,
+			     census->all[TIER_FAST].pages + census->all[TIER_SLOW].pages + 1);
+	int cold, hot;
+
+	*choice = (struct tier_choice){ .leave[TIER_SLOW].level = TIER_LEVELS - 1 };
+	while (down->pages < excess && (cold = tier_next(down, fast, 1)) >= 0)
+		room += tier_take(down, fast, cold, excess - down->pages);
+	choice->forced = down->heat;
+	paid = *down;
+
+	while (up->pages < max_up && (hot = tier_next(up, slow, -1)) >= 0) {
+		long want = min(tier_left(up, slow, hot), max_up - up->pages);
+		u64 heat = tier_mean(&slow[hot]);
+
+		if (heat <= floor)
+			break;
+		if (room > 0) {
+			room -= tier_take(up, slow, hot, min(want, room));
+			paid = *down;
+			continue;
+		}
+		/* The margin keeps two pages that are alike from changing places for ever. */
+		cold = tier_next(down, fast, 1);
+		if (cold < 0 || heat - heat / 3 <= tier_mean(&fast[cold]))
+			break;
+		room += tier_take(down, fast, cold, want - room);
+	}
+	*down = paid;
+}
+
+static s64 tier_gain(const struct tier_choice *choice)
+{
+	return choice->leave[TIER_SLOW].heat + choice->forced - choice->leave[TIER_FAST].heat;
+}
+
+/* Does @choice gain enough to be carried out whole? */
+bool tier_worth_it(const struct tier_choice *choice, const struct tier_census *census)
+{
+	return tier_gain(choice) > (s64)div_u64(census->all[TIER_FAST].heat, TIER_NEAR);
+}
+
+/*
+ * Heat is of the past, and a scan makes pages hot that it never comes back to.  So later
+ * samples must bear out half of the gain.  Of their @events, @gained more were in the pages
+ * that are to be promoted than in those that are to be demoted.
+ */
+bool tier_confirmed(const struct tier_choice *choice, const struct tier_census *census,
+		    s64 gained, u64 events)
+{
+	s64 heat = events ? mul_u64_u64_div_u64(tier_total(census), abs(gained), events) : 0;
+
+	return (gained < 0 ? -heat : heat) + (s64)choice->forced > tier_gain(choice) / 2;
+}
+
+static struct tier_cut tier_best(const struct tier_bin *bins, long limit)
+{
+	struct tier_cut best = { .level = TIER_LEVELS - 1 };
+	int level;
+
+	while (best.pages < limit && (level = tier_next(&best, bins, -1)) >= 0)
+		tier_take(&best, bins, level, limit - best.pages);
+	return best;
+}
+
+/* The level down to which pages are worth splitting a folio for, or -1 if none is. */
+int tier_split_level(const struct tier_census *census, long limit)
+{
+	struct tier_cut whole = tier_best(census->whole, limit);
+	struct tier_cut split = tier_best(census->split, limit);
+
+	return split.heat > whole.heat + whole.heat / TIER_SPLIT_GAIN ? split.level : -1;
+}

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Choosing what moves, and when to look again.  Numbers only, so that it is tested under UML. */
+
+#ifndef _DAMON_TIER_CHOICE_H
+#define _DAMON_TIER_CHOICE_H
+
+#include <linux/bitops.h>
+#include <linux/types.h>
+
+/* The heat of pages is their events a second, in this fixed point. */
+#define TIER_HEAT_SHIFT	20
+
+/* Pages are ranked by level, of which there are four to each doubling of a page's heat. */
+#define TIER_LEVELS	256
+
+enum tier_side { TIER_FAST, TIER_SLOW, NR_TIER_SIDES };
+
+struct tier_bin {
+	long pages;
+	u64 heat;
+};
+
+/**
+ * struct tier_census - Where a workload's pages are, and how hot.
+ * @all:	Those on each side.
+ * @movable:	Those of them that are not known to be stuck, by the level of their folio.
+ * @whole:	Those of both sides, by the level of their folio.
+ * @split:	The same, by their own level.
+ */
+struct tier_census {
+	struct tier_bin all[NR_TIER_SIDES];
+	struct tier_bin movable[NR_TIER_SIDES][TIER_LEVELS];
+	struct tier_bin whole[TIER_LEVELS], split[TIER_LEVELS];
+};
+
+/**
+ * struct tier_cut - The pages that are to leave one side: its coldest, or its hottest.
+ * @pages:	Their number.
+ * @heat:	Their heat.
+ * @level:	The last level that they reach into.
+ * @at_level:	How many of them are of that level.
+ */
+struct tier_cut {
+	long pages;
+	u64 heat;
+	int level;
+	long at_level;
+};
+
+/**
+ * struct tier_choice - What is to move.
+ * @leave:	From each side.
+ * @forced:	The heat of the pages that must leave the fast side in any case.
+ */
+struct tier_choice {
+	struct tier_cut leave[NR_TIER_SIDES];
+	u64 forced;
+};
+
+/**
+ * struct tier_pace - When the next round is due.  Times are in milliseconds.
+ * @ended:	The end of the last round.
+ * @wait:	The time from then to the next.
+ * @hold:	The time from then in which an alarm starts none.
+ * @alarmed:	An alarm waits for that time to pass.
+ * @usual:	The samples since then on the fast side, and in all.
+ * @lately:	The same for those that are too few to judge yet.
+ */
+struct tier_pace {
+	u64 ended, wait, hold;
+	bool alarmed;
+	struct tier_tally {
+		u32 fast, nr;
+	} usual, lately;
+};
+
+static inline int tier_level(u64 heat_per_page)
+{
+	int bits = fls64(heat_per_page | 4) - 3;
+
+	return 4 * bits + (heat_per_page >> bits);
+}
+
+/* choice.c */
+void tier_choose(struct tier_choice *choice, const struct tier_census *census, long room,
+		 long excess, long max_up);
+bool tier_worth_it(const struct tier_choice *choice, const struct tier_census *census);
+bool tier_confirmed(const struct tier_choice *choice, const struct tier_census *census,
+		    s64 gained, u64 events);
+int tier_split_level(const struct tier_census *census, long limit);
+
+/* pace.c */
+void tier_pace_watch(struct tier_pace *pace, u32 fast, u32 nr);
+bool tier_pace_due(struct tier_pace *pace, u64 now);
+void tier_pace_ended(struct tier_pace *pace, u64 now, u64 cost, bool fruitful);
+
+#endif /* _DAMON_TIER_CHOICE_H */

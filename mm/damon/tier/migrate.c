@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Migrating or splitting a batch of folios, and accounting for it. */
+
+#include <linux/compaction.h>
+#include <linux/migrate.h>
+#include <linux/pagemap.h>
+#include <linux/sched/mm.h>
+
+#include "../../internal.h"
+#include "../plan.h"
+#include "internal.h"
+
+/* @short_of: the pfn of a folio for which the node had no room, or zero. */
+struct tier_migration {
+	struct migration_target_control mtc;
+	struct tier_round *round;
+	unsigned long short_of;
+};
+
+/* Adds @folio to the batch, unless another has it off the LRU just now. */
+bool tier_isolate(struct damos_tier *tier, struct folio *folio)
+{
+	if (!isolate_folio_to_list(folio, &tier->round->batch))
+		return false;
+	list_move_tail(&folio->lru, &tier->round->batch);
+	tier->round->batch_pages += folio_nr_pages(folio);
+	return true;
+}
+
+static struct folio *tier_alloc(struct folio *src, unsigned long private)
+{
+	struct tier_migration *m = (struct tier_migration *)private;
+	struct folio *dst = alloc_migration_target(src, (unsigned long)&m->mtc);
+
+	if (!dst) {
+		m->short_of = folio_pfn(src);
+		wakeup_kcompactd(NODE_DATA(m->mtc.nid), folio_order(src), ZONE_MOVABLE);
+	} else if (m->round->nr_moves < TIER_BATCH) {
+		m->round->moves[m->round->nr_moves++] = (struct damon_heat_move){
+			PFN_PHYS(folio_pfn(src)), PFN_PHYS(folio_pfn(dst)), folio_size(src) };
+	}
+	return dst;
+}
+
+static void tier_free(struct folio *dst, unsigned long private)
+{
+	struct tier_round *round = ((struct tier_migration *)private)->round;
+
+	for (unsigned int i = round->nr_moves; i--;) {
+		if (round->moves[i].to == PFN_PHYS(folio_pfn(dst))) {
+			memmove(&round->moves[i], &round->moves[i + 1],
+				(--round->nr_moves - i) * sizeof(*round->moves));
+			break;
+		}
+	}
+	folio_put(dst);
+}
+
+static void tier_stick(struct damos_tier *tier, struct folio *folio)
+{
+	tier_set_add(&tier->stuck, folio_pfn(folio));
+	tier->scheme->tier_stat.failed_bytes += folio_size(folio);
+}
+
+static void tier_account(struct damos_tier *tier, long moved)
+{
+	struct damos *s = tier->scheme;
+
+	s->stat.nr_tried++;
+	s->stat.sz_tried += tier->round->batch_pages * PAGE_SIZE;
+	s->stat.sz_ops_filter_passed += tier->round->batch_pages * PAGE_SIZE;
+	s->stat.nr_applied += !!moved;
+	s->stat.sz_applied += moved * PAGE_SIZE;
+	s->quota.charged_sz += moved * PAGE_SIZE / (tier->physical ? tier->ctx->addr_unit : 1);
+	tier->round->batch_pages = 0;
+}
+
+/* Moves the batch from one side to the other.  Returns the pages that arrived. */
+long tier_migrate(struct damos_tier *tier, enum tier_side from)
+{
+	struct tier_round *round = tier->round;
+	struct tier_migration m = {
+		.mtc.nid = tier_nid(tier, !from),
+		.mtc.gfp_mask = (GFP_HIGHUSER_MOVABLE & ~__GFP_RECLAIM) | __GFP_THISNODE |
+				__GFP_NOMEMALLOC | __GFP_NOWARN,
+		.round = round,
+	};
+	unsigned int moved = 0, flags;
+	struct folio *folio, *next;
+	LIST_HEAD(refused);
+
+	if (list_empty(&round->batch))
+		return 0;
+	list_for_each_entry_safe(folio, next, &round->batch, lru) {
+		if (!tier_may_move(folio, m.mtc.nid)) {
+			tier_stick(tier, folio);
+			list_move(&folio->lru, &refused);
+		}
+	}
+	putback_movable_pages(&refused);
+
+	round->nr_moves = 0;
+	flags = memalloc_noreclaim_save();
+	/* For any other reason, a huge page that finds no room is split. */
+	migrate_pages(&round->batch, tier_alloc, tier_free, (unsigned long)&m, MIGRATE_ASYNC,
+		      MR_NUMA_MISPLACED, &moved);
+	memalloc_noreclaim_restore(flags);
+
+	/* After a failed allocation, the rest was not even tried. */
+	list_for_each_entry(folio, &round->batch, lru) {
+		if (!m.short_of || m.short_of == folio_pfn(folio))
+			tier_stick(tier, folio);
+	}
+	putback_movable_pages(&round->batch);
+
+	for (unsigned int i = 0; i < round->nr_moves; i++)
+		tier_set_add(&round->moved, PHYS_PFN(round->moves[i].to));
+	if (tier->physical) {
+		/* What is queued has the old addresses. */
+		damon_sampling_drain(tier->ctx, false);
+		damon_heat_move(tier->ctx, round->moves, round->nr_moves);
+	}
+	tier_account(tier, moved);
+	return moved;
+}
+
+/* Splits the batch into base pages.  Returns how many that made. */
+long tier_split_batch(struct damos_tier *tier)
+{
+	struct folio *folio;
+	LIST_HEAD(tails);
+	long pages = 0;
+
+	list_for_each_entry(folio, &tier->round->batch, lru) {
+		long nr = folio_nr_pages(folio);
+
+		if (!folio_trylock(folio))
+			continue;
+		if (folio_test_large(folio) && !split_folio_to_list(folio, &tails))
+			pages += nr;
+		folio_unlock(folio);
+	}
+	putback_movable_pages(&tails);
+	putback_movable_pages(&tier->round->batch);
+	tier->round->batch_pages = 0;
+	return pages;
+}

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Copying the heat of the regions that a scheme takes. */
+
+#include <linux/pid.h>
+#include <linux/slab.h>
+
+#include "../heat/heat.h"
+#include "internal.h"
+
+/* A rate of 2^40 a second, so that sums of heat fit in 64 bits. */
+#define TIER_MAX_RATE	BIT_ULL(40 + DAMON_HEAT_RATE_SHIFT)
+
+/**
+ * struct tier_surveyor - A survey of one target under way.
+ * @survey:	The survey.
+ * @first:	The index of the target's first piece.
+ * @unit:	The bytes in a unit of its regions.
+ * @taken:	The next of the regions that the scheme takes.
+ * @end:	The end of their array.
+ */
+struct tier_surveyor {
+	struct tier_survey *survey;
+	size_t first;
+	u64 unit;
+	struct tier_piece *taken, *end;
+};
+
+static int tier_survey_add(struct tier_surveyor *by, struct tier_piece piece)
+{
+	struct tier_survey *survey = by->survey;
+	struct tier_piece *last = survey->pieces + survey->nr_pieces - 1;
+
+	if (piece.start >= piece.end)
+		return 0;
+	if (survey->nr_pieces > by->first && last->end == piece.start &&
+	    last->allowed == piece.allowed && tier_level(last->heat) == tier_level(piece.heat)) {
+		last->end = piece.end;
+		return 0;
+	}
+	if (survey->nr_pieces == survey->capacity) {
+		size_t capacity = max(2 * survey->capacity, 128);
+		void *pieces = kvrealloc(survey->pieces, array_size(capacity, sizeof(piece)),
+					 GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+
+		if (!pieces)
+			return -ENOMEM;
+		survey->pieces = pieces;
+		survey->capacity = capacity;
+	}
+	survey->pieces[survey->nr_pieces++] = piece;
+	return 0;
+}
+
+static int tier_survey_range(const struct damon_heat_range *range, void *data)
+{
+	struct tier_surveyor *by = data;
+	unsigned long start = PHYS_PFN(range->start * by->unit), end = PHYS_PFN(range->end * by->unit);
+	u64 heat = (min(range->rate, TIER_MAX_RATE) << (TIER_HEAT_SHIFT - DAMON_HEAT_RATE_SHIFT)) /
+		   max(end - start, 1);
+	int err = 0;
+
+	while (by->taken < by->end && by->taken->end <= start)
+		by->taken++;
+	for (struct tier_piece *p = by->taken; p < by->end && p->start < end && !err; p++)
+		err = tier_survey_add(by, (struct tier_piece){
+			max(start, p->start), min(end, p->end), heat, p->allowed });
+	return err;
+}
+
+static int tier_survey_target(struct tier_survey *survey, struct damon_ctx *ctx,
+			      struct damon_target *t, struct damos *s)
+{
+	struct tier_survey regions = {};
+	struct tier_surveyor by = { &regions, 0, damon_target_has_pid(ctx) ? 1 : ctx->addr_unit };
+	struct damon_region *r;
+	int err = 0;
+
+	damon_for_each_region(r, t) {
+		if (!err && damos_takes_region(ctx, t, r, s))
+			err = tier_survey_add(&by, (struct tier_piece){
+				PHYS_PFN(r->ar.start * by.unit), PHYS_PFN(r->ar.end * by.unit), 0,
+				s->core_filters_allowed });
+	}
+	by = (struct tier_surveyor){ survey, survey->nr_pieces, by.unit, regions.pieces,
+				     regions.pieces + regions.nr_pieces };
+	if (!err && regions.nr_pieces)
+		err = damon_heat_walk(ctx, t, tier_survey_range, &by);
+	tier_survey_free(&regions);
+	survey->spaces[survey->nr_spaces++] = (struct tier_space){
+		damon_target_has_pid(ctx) ? get_pid(t->pid) : NULL, survey->nr_pieces };
+	return err;
+}
+
+/* Fills the empty @survey, which is to be freed even after a failure. */
+int tier_survey(struct tier_survey *survey, struct damon_ctx *ctx, struct damos *s)
+{
+	struct damon_target *t;
+	int err = 0;
+
+	survey->spaces = kvmalloc_objs(*survey->spaces, list_count_nodes(&ctx->adaptive_targets),
+				       GFP_KERNEL | __GFP_NOWARN);
+	if (!survey->spaces)
+		return -ENOMEM;
+	damon_for_each_target(t, ctx)
+		err = err ?: tier_survey_target(survey, ctx, t, s);
+	return err;
+}
+
+void tier_survey_free(struct tier_survey *survey)
+{
+	for (size_t i = 0; i < survey->nr_spaces; i++)
+		put_pid(survey->spaces[i].pid);
+	kvfree(survey->spaces);
+	kvfree(survey->pieces);
+}
+
+/* Sets @cursor to the first piece of @pid that ends after @page.  False if there is none. */
+bool tier_survey_find(const struct tier_survey *survey, struct pid *pid, unsigned long page,
+		      struct tier_cursor *cursor)
+{
+	size_t space = 0, lo = 0, hi;
+
+	while (space < survey->nr_spaces && survey->spaces[space].pid != pid)
+		lo = survey->spaces[space++].end;
+	if (space == survey->nr_spaces)
+		return false;
+	for (hi = survey->spaces[space].end; lo < hi;) {
+		size_t mid = lo + (hi - lo) / 2;
+
+		if (survey->pieces[mid].end <= page)
+			lo = mid + 1;
+		else
+			hi = mid;
+	}
+	*cursor = (struct tier_cursor){ space, lo, page };
+	return lo < survey->spaces[space].end;
+}

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the tier action chooses to move, and when. */
+
+#include <kunit/test.h>
+#include <linux/prandom.h>
+
+#include "../choice.h"
+
+static struct tier_census *census_new(struct kunit *test)
+{
+	struct tier_census *census = kunit_kzalloc(test, sizeof(*census), GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, census);
+	return census;
+}
+
+static void bin_add(struct tier_bin *bin, long pages, u64 each)
+{
+	bin->pages += pages;
+	bin->heat += pages * each;
+}
+
+static void census_add(struct tier_census *census, enum tier_side side, long pages, u64 each)
+{
+	bin_add(&census->all[side], pages, each);
+	bin_add(&census->movable[side][tier_level(each)], pages, each);
+}
+
+static void expect_moves(struct kunit *test, struct tier_census *census, long room, long excess,
+			 long max_up, long up, long down)
+{
+	struct tier_choice choice;
+
+	tier_choose(&choice, census, room, excess, max_up);
+	KUNIT_EXPECT_EQ(test, choice.leave[TIER_SLOW].pages, up);
+	KUNIT_EXPECT_EQ(test, choice.leave[TIER_FAST].pages, down);
+}
+
+static void levels_follow_the_heat(struct kunit *test)
+{
+	for (u64 heat = 1; heat < BIT_ULL(62); heat += heat / 3 + 1) {
+		KUNIT_ASSERT_GT(test, tier_level(heat + heat / 3 + 1), tier_level(heat));
+		KUNIT_ASSERT_LE(test, tier_level(heat + heat / 8), tier_level(heat) + 1);
+	}
+	KUNIT_EXPECT_EQ(test, tier_level(0), 0);
+	KUNIT_EXPECT_LT(test, tier_level(U64_MAX), TIER_LEVELS);
+}
+
+static void free_room_goes_first_and_not_to_the_cold(struct kunit *test)
+{
+	struct tier_census *census = census_new(test);
+
+	census_add(census, TIER_FAST, 1000, 10);
+	census_add(census, TIER_SLOW, 300, 100000);
+	census_add(census, TIER_SLOW, 5000, 10);
+	expect_moves(test, census, 4000, 0, LONG_MAX, 300, 0);
+	expect_moves(test, census, 100, 0, LONG_MAX, 300, 200);
+	expect_moves(test, census, 0, 0, 50, 50, 50);
+}
+
+static void like_pages_stay(struct kunit *test)
+{
+	struct tier_census *census = census_new(test);
+
+	census_add(census, TIER_FAST, 1000, 1000);
+	census_add(census, TIER_SLOW, 3000, 1400);
+	expect_moves(test, census, 0, 0, LONG_MAX, 0, 0);
+}
+
+static void a_lack_of_room_is_paid_only_for_a_promotion(struct kunit *test)
+{
+	struct tier_census *census = census_new(test);
+
+	census_add(census, TIER_FAST, 50, 10);
+	census_add(census, TIER_FAST, 1000, 5000);
+	census_add(census, TIER_SLOW, 1000, 5000);
+	expect_moves(test, census, -80, 0, LONG_MAX, 0, 0);
+	expect_moves(test, census, -30, 0, LONG_MAX, 20, 50);
+	expect_moves(test, census, -80, 80, LONG_MAX, 0, 80);
+}
+
+/* The heat of the hottest @pages of both sides, the slow way. */
+static u64 best_heat(const struct tier_census *census, long pages)
+{
+	u64 heat = 0;
+
+	for (int level = TIER_LEVELS - 1; level >= 0; level--) {
+		for (int side = 0; side < NR_TIER_SIDES; side++) {
+			const struct tier_bin *bin = &census->movable[side][level];
+			long taken = min(pages, bin->pages);
+
+			heat += taken ? div64_ul(bin->heat, bin->pages) * taken : 0;
+			pages -= taken;
+		}
+	}
+	return heat;
+}
+
+/* With heats a factor of two apart and none cold, the margins cost nothing. */
+static void any_choice_is_the_best_that_fits(struct kunit *test)
+{
+	struct tier_census *census = census_new(test);
+	struct tier_choice choice;
+	struct rnd_state rnd;
+
+	prandom_seed_state(&rnd, 1);
+	for (int i = 0; i < 2000; i++) {
+		long limit = prandom_u32_state(&rnd) % 3000, room;
+
+		memset(census, 0, sizeof(*census));
+		for (int j = 0; j < 8; j++)
+			census_add(census, prandom_u32_state(&rnd) % 2, prandom_u32_state(&rnd) % 500,
+				   1024 << prandom_u32_state(&rnd) % 5);
+		room = limit - census->all[TIER_FAST].pages;
+		tier_choose(&choice, census, room, -room, LONG_MAX);
+		KUNIT_ASSERT_LE(test, choice.leave[TIER_SLOW].pages - choice.leave[TIER_FAST].pages, room);
+		KUNIT_ASSERT_EQ(test, census->all[TIER_FAST].heat + choice.leave[TIER_SLOW].heat -
+				choice.leave[TIER_FAST].heat, best_heat(census, limit));
+	}
+}
+
+static void a_gain_must_be_large_and_borne_out(struct kunit *test)
+{
+	struct tier_census *census = census_new(test);
+	struct tier_choice choice;
+
+	census_add(census, TIER_FAST, 1000, 1000);
+	census_add(census, TIER_SLOW, 1, 5000);
+	tier_choose(&choice, census, 0, 0, LONG_MAX);
+	KUNIT_EXPECT_FALSE(test, tier_worth_it(&choice, census));
+
+	/* The exchange is to gain 40% of all events. */
+	census_add(census, TIER_SLOW, 199, 5000);
+	tier_choose(&choice, census, 0, 0, LONG_MAX);
+	KUNIT_EXPECT_TRUE(test, tier_worth_it(&choice, census));
+	KUNIT_EXPECT_TRUE(test, tier_confirmed(&choice, census, 25, 100));
+	KUNIT_EXPECT_FALSE(test, tier_confirmed(&choice, census, 15, 100));
+	KUNIT_EXPECT_FALSE(test, tier_confirmed(&choice, census, -25, 100));
+	KUNIT_EXPECT_FALSE(test, tier_confirmed(&choice, census, 0, 0));
+}
+
+static void splitting_needs_a_fast_node_too_small(struct kunit *test)
+{
+	struct tier_census *census = census_new(test);
+
+	bin_add(&census->whole[tier_level(1000)], 5120, 1000);
+	bin_add(&census->split[tier_level(64000)], 80, 64000);
+	bin_add(&census->split[0], 5040, 0);
+	KUNIT_EXPECT_EQ(test, tier_split_level(census, 40), tier_level(64000));
+	KUNIT_EXPECT_EQ(test, tier_split_level(census, 5000), -1);
+}
+
+/* Looks twice a second at samples of which @percent are fast.  Returns the rounds. */
+static int pace_run(struct tier_pace *pace, struct rnd_state *rnd, u64 *now, int seconds,
+		    u64 cost, u32 percent)
+{
+	int rounds = 0;
+
+	for (u64 end = *now + 1000 * seconds; *now < end; *now += 500) {
+		u32 fast = 0;
+
+		for (int i = 0; i < 256; i++)
+			fast += prandom_u32_state(rnd) % 100 < percent;
+		tier_pace_watch(pace, fast, 256);
+		if (tier_pace_due(pace, *now)) {
+			tier_pace_ended(pace, *now, cost, false);
+			rounds++;
+		}
+	}
+	return rounds;
+}
+
+static void rounds_grow_rare_until_the_share_falls(struct kunit *test)
+{
+	struct rnd_state rnd;
+
+	prandom_seed_state(&rnd, 1);
+	for (u64 cost = 1; cost <= 1000; cost *= 10) {
+		struct tier_pace pace = {};
+		u64 now = 0;
+
+		pace_run(&pace, &rnd, &now, 600, cost, 75);
+		KUNIT_EXPECT_LE(test, pace_run(&pace, &rnd, &now, 1000, cost, 75) * cost, 5000);
+		KUNIT_EXPECT_GT(test, pace_run(&pace, &rnd, &now, 1 + cost / 250, cost, 40), 0);
+	}
+}
+
+static void false_alarms_grow_rare(struct kunit *test)
+{
+	struct tier_pace pace = {};
+	struct rnd_state rnd;
+	int rounds = 0;
+	u64 now = 0;
+
+	prandom_seed_state(&rnd, 1);
+	for (int i = 0; i < 1000; i++)
+		rounds += pace_run(&pace, &rnd, &now, 1, 100, i % 2 ? 20 : 90);
+	KUNIT_EXPECT_LE(test, rounds, 50);
+}
+
+static struct kunit_case damon_tier_cases[] = {
+	KUNIT_CASE(levels_follow_the_heat),
+	KUNIT_CASE(free_room_goes_first_and_not_to_the_cold),
+	KUNIT_CASE(like_pages_stay),
+	KUNIT_CASE(a_lack_of_room_is_paid_only_for_a_promotion),
+	KUNIT_CASE(any_choice_is_the_best_that_fits),
+	KUNIT_CASE(a_gain_must_be_large_and_borne_out),
+	KUNIT_CASE(splitting_needs_a_fast_node_too_small),
+	KUNIT_CASE(rounds_grow_rare_until_the_share_falls),
+	KUNIT_CASE(false_alarms_grow_rare),
+	{}
+};
+
+static struct kunit_suite damon_tier_suite = {
+	.name = "damon-tier",
+	.test_cases = damon_tier_cases,
+};
+
+kunit_test_suite(damon_tier_suite);

@@ -1,0 +1,323 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The tier action: keep the hottest pages of a workload on a fast node of a given size.
+ *
+ * It works in rounds, which go on over as many applications of the scheme as they need:
+ *
+ *	1. Copy the heat (survey.c).
+ *	2. Count the pages on the two nodes by their heat (census.c).
+ *	3. Choose the best exchange (choice.c).  If it gains little, make just its best few moves.
+ *	4. Otherwise try it on later samples first (watch.c).
+ *	5. Move the pages (place.c).
+ *
+ * Between rounds it looks at a few samples, and pace.c says when the next is due.
+ * See Documentation/admin-guide/mm/damon/perf_tiering.rst.
+ */
+
+#include <linux/kthread.h>
+#include <linux/slab.h>
+#include <linux/swap.h>
+
+#include "../heat/heat.h"
+#include "../plan.h"
+#include "internal.h"
+
+/* The time between looks at the samples, and the most that one application works for. */
+#define TIER_LOOK		(HZ / 4)
+#define TIER_SLICE		(HZ / 2)
+
+/* A trial ends with this many samples, or after this time.  Then a choice grows stale. */
+#define TIER_TRIAL_SAMPLES	200
+#define TIER_TRIAL_TIME		(5 * HZ)
+#define TIER_STALE		(30 * HZ)
+
+/* The least and the most time before a folio that was stuck is tried again. */
+#define TIER_MIN_RETRY		(4 * HZ)
+#define TIER_MAX_RETRY		(64 * HZ)
+
+/* 1 / this of the fast size is too little to hurry for. */
+#define TIER_SLIGHT		256
+
+/**
+ * damos_tier_fault() - Check a scheme that has the tier action.
+ * @ctx:	Its context.
+ * @s:		The scheme.
+ *
+ * Return: why it cannot work, or NULL.
+ */
+const char *damos_tier_fault(struct damon_ctx *ctx, struct damos *s)
+{
+	const struct damos_tier_attrs *attrs = &s->tier_attrs;
+	struct damos_filter *filter;
+
+	if (list_empty(&ctx->perf_events))
+		return "tiering needs samples; add a perf event";
+	if (!numa_valid_node(attrs->fast_nid) || !node_state(attrs->fast_nid, N_MEMORY))
+		return "fast_nid is not a node with memory";
+	if (!numa_valid_node(attrs->slow_nid) || !node_state(attrs->slow_nid, N_MEMORY))
+		return "slow_nid is not a node with memory";
+	if (attrs->fast_nid == attrs->slow_nid)
+		return "fast_nid and slow_nid are the same node";
+	if (attrs->fast_bytes && attrs->fast_bytes < PAGE_SIZE)
+		return "fast_bytes is less than a page; 0 means the whole node";
+	damos_for_each_ops_filter(filter, s) {
+		if (filter->type == DAMOS_FILTER_TYPE_YOUNG)
+			return "filters choose the workload, which a young filter cannot; remove it";
+	}
+	return NULL;
+}
+
+static long tier_used(const struct damos_tier *tier)
+{
+	return PFN_DOWN(tier->scheme->tier_stat.fast_used_bytes) + tier->grown;
+}
+
+/*
+ * The pages that must leave the fast node in any case.  A process does not make way for its
+ * neighbours, or one that kept allocating would drive it out.
+ */
+static long tier_excess(const struct damos_tier *tier)
+{
+	long size = tier_size(tier), excess = tier_used(tier) - size;
+	long lack = tier->physical ? -tier_spare(tier->attrs.fast_nid) : 0;
+
+	return lack > size / TIER_SLIGHT ? max(excess, lack) : excess;
+}
+
+static void tier_enter(struct tier_round *round, int phase)
+{
+	round->phase = phase;
+	round->began = jiffies;
+	memset(round->cursors, 0, sizeof(round->cursors));
+}
+
+static void tier_choose_most(struct damos_tier *tier, long max_up)
+{
+	struct tier_round *round = tier->round;
+
+	tier_choose(&round->choice, &round->census, round->room, tier_excess(tier), max_up);
+}
+
+static void tier_decide(struct damos_tier *tier)
+{
+	struct damos_tier_stat *stat = &tier->scheme->tier_stat;
+	struct damos_quota *quota = &tier->scheme->quota;
+	struct tier_round *round = tier->round;
+	bool splittable = tier->splittable;
+	long limit;
+
+	stat->nr_rounds++;
+	stat->fast_used_bytes = round->census.all[TIER_FAST].pages * PAGE_SIZE;
+	stat->slow_used_bytes = round->census.all[TIER_SLOW].pages * PAGE_SIZE;
+	limit = clamp(tier_used(tier) + tier_spare(tier->attrs.fast_nid), 0, tier_size(tier));
+	stat->limit_bytes = limit * PAGE_SIZE;
+	round->room = limit - tier_used(tier);
+
+	/* A split cannot be taken back, so two rounds must agree on it. */
+	round->split_level = tier_split_level(&round->census, limit);
+	tier->splittable = round->split_level >= 0 && !splittable;
+	if (round->split_level >= 0 && splittable && tier_excess(tier) <= 0) {
+		tier_enter(round, TIER_SPLIT);
+		return;
+	}
+
+	tier_choose_most(tier, LONG_MAX);
+	round->whole = tier_worth_it(&round->choice, &round->census);
+	/* Pages move in address order, so under a quota a round takes only the best. */
+	if (!round->whole)
+		tier_choose_most(tier, limit / TIER_SLIGHT);
+	else if (damos_quota_left(quota) != ULONG_MAX)
+		tier_choose_most(tier, 2 * PFN_DOWN(quota->esz) + TIER_BATCH);
+	round->fruitful = tier_excess(tier) > limit / TIER_SLIGHT &&
+			  round->choice.leave[TIER_FAST].pages;
+	tier_enter(round, round->whole ? TIER_TRY : TIER_MOVE);
+	damon_heat_latest(tier->ctx, &tier->seen);
+}
+
+/* Does a short piece of the round.  Returns false if it must wait for the next application. */
+static bool tier_step(struct damos_tier *tier)
+{
+	struct tier_round *round = tier->round;
+	u64 start = ktime_get_ns();
+
+	switch (round->phase) {
+	case TIER_COUNT:
+		if (!tier_walk(tier, &round->cursors[0], 0, TIER_LEVELS - 1, tier_count))
+			tier_decide(tier);
+		round->cost += ktime_get_ns() - start;
+		return true;
+	case TIER_TRY:
+		if (round->trial.nr < TIER_TRIAL_SAMPLES &&
+		    time_is_after_jiffies(round->began + TIER_TRIAL_TIME))
+			return false;
+		round->whole = tier_confirmed(&round->choice, &round->census, round->trial.gained,
+					      round->trial.events);
+		if (!round->whole)
+			tier_choose_most(tier, 0);
+		tier_enter(round, TIER_MOVE);
+		return true;
+	case TIER_MOVE:
+		if (time_is_after_jiffies(round->began + TIER_STALE)) {
+			if (!damos_quota_left(&tier->scheme->quota))
+				return false;
+			if (tier_place(tier)) {
+				tier->scheme->quota.total_charged_ns += ktime_get_ns() - start;
+				return true;
+			}
+		}
+		break;
+	case TIER_SPLIT:
+		if (tier_split(tier))
+			return true;
+		break;
+	case TIER_DONE:
+		break;
+	}
+	round->phase = TIER_DONE;
+	return false;
+}
+
+static void tier_begin(struct damos_tier *tier)
+{
+	struct tier_round *round = kvzalloc_obj(*round, GFP_KERNEL | __GFP_NOWARN);
+	u64 start = ktime_get_ns();
+
+	if (!round)
+		return;
+	if (time_is_before_eq_jiffies(tier->retry_at)) {
+		tier->retry_wait = xa_empty(&tier->stuck) ? TIER_MIN_RETRY :
+							    min(2 * tier->retry_wait, TIER_MAX_RETRY);
+		tier->retry_at = jiffies + tier->retry_wait;
+		xa_destroy(&tier->stuck);
+	}
+	/* New pages wait in per-CPU batches, where they can be neither found nor moved. */
+	lru_add_drain_all();
+	xa_init(&round->shared);
+	xa_init(&round->moved);
+	INIT_LIST_HEAD(&round->batch);
+	tier->round = round;
+	tier->grown = 0;
+	tier_enter(round, tier_survey(&round->survey, tier->ctx, tier->scheme) ? TIER_DONE : TIER_COUNT);
+	round->cost = ktime_get_ns() - start;
+}
+
+static void tier_end(struct damos_tier *tier)
+{
+	struct tier_round *round = tier->round;
+
+	if (!round)
+		return;
+	tier_pace_ended(&tier->pace, ktime_to_ms(ktime_get()), round->cost / NSEC_PER_MSEC,
+			round->fruitful || tier->splittable);
+	tier_survey_free(&round->survey);
+	xa_destroy(&round->shared);
+	xa_destroy(&round->moved);
+	kvfree(round);
+	tier->round = NULL;
+}
+
+/* Takes what the workload has allocated since the last look to be on the fast node. */
+static void tier_note_growth(struct damos_tier *tier)
+{
+	long resident = tier_resident(tier), more = resident - tier->resident;
+
+	tier->resident = resident;
+	if (more < 0 && !tier->physical)
+		return;
+	tier->grown += more;
+	if (tier->round)
+		tier->round->room -= more;
+	else if (tier_excess(tier) > tier_size(tier) / TIER_SLIGHT)
+		tier->pace.alarmed = true;
+}
+
+/* Returns the state of @s, which starts afresh if the scheme has changed, or NULL. */
+static struct damos_tier *tier_of(struct damon_ctx *ctx, struct damos *s)
+{
+	struct damos_tier *tier = s->tier;
+
+	if (tier && tier->physical == !damon_target_has_pid(ctx) &&
+	    !memcmp(&tier->attrs, &s->tier_attrs, sizeof(tier->attrs)))
+		return tier;
+	damos_tier_stop(s);
+	tier = kzalloc_obj(*tier, GFP_KERNEL | __GFP_NOWARN);
+	if (!tier)
+		return NULL;
+	*tier = (struct damos_tier){
+		.ctx = ctx, .scheme = s, .attrs = s->tier_attrs,
+		.physical = !damon_target_has_pid(ctx),
+		.looked = jiffies - TIER_LOOK, .retry_at = jiffies,
+	};
+	xa_init(&tier->stuck);
+	s->tier = tier;
+	return tier;
+}
+
+/* Without samples all memory looks cold, so nothing moves. */
+static bool tier_sees(struct damon_ctx *ctx)
+{
+	return damon_sampling_armed(ctx) && ctx->sampling->mode != DAMON_MODE_BLIND;
+}
+
+/**
+ * damos_tier_apply() - Apply a scheme that has the tier action.
+ * @ctx:	Its context.
+ * @s:		The scheme.
+ *
+ * Context: The kdamond of @ctx.
+ */
+void damos_tier_apply(struct damon_ctx *ctx, struct damos *s)
+{
+	unsigned long until = jiffies + TIER_SLICE, drained = jiffies;
+	struct damos_tier *tier;
+
+	if (s->max_nr_snapshots && s->max_nr_snapshots <= s->stat.nr_snapshots)
+		return;
+	s->stat.nr_snapshots++;
+	/* A node can lose its memory at any time. */
+	if (damos_tier_fault(ctx, s) || !tier_sees(ctx)) {
+		damos_tier_stop(s);
+		return;
+	}
+	tier = tier_of(ctx, s);
+	if (!tier)
+		return;
+	if (time_is_before_eq_jiffies(tier->looked + TIER_LOOK)) {
+		tier->looked = jiffies;
+		tier_watch(tier);
+	} else if (!tier->round) {
+		return;
+	}
+	tier_note_growth(tier);
+	if (!tier->round && tier_pace_due(&tier->pace, ktime_to_ms(ktime_get())))
+		tier_begin(tier);
+	if (!tier->round)
+		return;
+
+	while (tier_step(tier) && time_is_after_jiffies(until) && !kthread_should_stop()) {
+		if (time_is_before_jiffies(drained + HZ / 100)) {
+			damon_sampling_drain(ctx, false);
+			drained = jiffies;
+		}
+		cond_resched();
+	}
+	/* The node's own count has changed by what was moved. */
+	if (tier->physical)
+		tier->resident = tier_resident(tier);
+	if (tier->round->phase == TIER_DONE)
+		tier_end(tier);
+}
+
+/**
+ * damos_tier_stop() - Free what a scheme has gathered for the tier action, if anything.
+ * @s:	The scheme.
+ */
+void damos_tier_stop(struct damos *s)
+{
+	if (!s->tier)
+		return;
+	tier_end(s->tier);
+	xa_destroy(&s->tier->stuck);
+	kfree(s->tier);
+	s->tier = NULL;
+}
