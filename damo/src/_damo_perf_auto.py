@@ -25,6 +25,10 @@ intel_all_stores = 'event=0xd0,umask=0x82'
 # These record data addresses, but their driver lists no mem-loads.
 intel_early_atoms = ['goldmont', 'goldmont_plus', 'Tremont']
 
+# These count a load that misses the last cache as event 0xd1, umask 0x20.
+intel_big_cores = ['haswell', 'broadwell', 'skylake', 'icelake',
+                   'sapphire_rapids', 'granite_rapids']
+
 
 @dataclasses.dataclass
 class Choice:
@@ -88,6 +92,21 @@ def choose_advertised(stores: bool) -> list[Choice]:
                            'the %s PMU' % pmu.name, pmu.name, event,
                            'p' if pmu.max_precise() else '')]
     return []
+
+
+def choose_misses(terms: str) -> Choice | None:
+    '''The misses of the last cache, unless a user's terms ask for more.'''
+    if set(dict(_damo_perf_spec.split_terms(terms))) & {'address', 'access'}:
+        return None
+    ibs = _damo_pmu.pmu_of_name('ibs_op')
+    if ibs is not None and 'l3missonly' in ibs.formats():
+        return Choice('AMD IBS, cache misses', 'ibs_op',
+                      'cnt_ctl=1,l3missonly=1,period=%d' % ibs_period)
+    for pmu in _damo_pmu.core_pmus():
+        if pmu.read('caps', 'pmu_name') in intel_big_cores and pmu.max_precise():
+            return Choice('Intel PEBS, cache misses', pmu.name,
+                          'event=0xd1,umask=0x20,may_be_quiet', 'p')
+    return None
 
 
 def choose_for_code(address: str) -> list[Choice]:

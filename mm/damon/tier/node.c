@@ -3,7 +3,6 @@
 
 #include <linux/sched/mm.h>
 #include <linux/sizes.h>
-#include <linux/vmstat.h>
 
 #include "internal.h"
 
