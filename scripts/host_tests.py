@@ -4,6 +4,7 @@
 import re
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import debian, export, host, sources, tap
@@ -85,9 +86,11 @@ def checkpatch() -> Iterator[Case]:
     debian.need('checkpatch')
     with host.cache_lock(), tempfile.TemporaryDirectory() as out:
         series = sources.linux().sync()
-        for mail in export.write(REPO, series.read, Path(out), export.NOBODY):
+        with ThreadPoolExecutor(host.JOBS) as pool:
             # DAMON's entries in MAINTAINERS cover whole directories.
-            yield check(mail.stem, '--ignore', 'FILE_PATH_CHANGES', mail)
+            yield from pool.map(
+                lambda mail: check(mail.stem, '--ignore', 'FILE_PATH_CHANGES', mail),
+                export.write(REPO, series.read, Path(out), export.NOBODY))
         code = sorted(REPO.glob('testbed/**/*.[ch]'))
         driver = [path for path in code  # the plugin shares abi.h
                   if path.parent.name == 'kernel' and path.name != 'abi.h']
