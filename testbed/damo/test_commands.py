@@ -351,6 +351,25 @@ def perf_check_fails(work):
     assert re.search('(?s)verdict: FAIL.*no sample arrived', out), out
 
 
+def tier(work):
+    """Needs two nodes, and so has a guest of its own."""
+    Path('/proc/sys/kernel/numa_balancing').write_text('0')
+    out = damo('tier --fast_node 1 --fast_size 4M --perf_event auto/freq=1000/ '
+               f'--target_pid {work.pid}').stdout
+    assert 'fast node 1 and slow node 0' in out, out
+
+    def placed():
+        found = json.loads(damo('report tier --format json').stdout)['fast']
+        return found['share'] > 0.8 and 0 < found['bytes'] <= 4 * MIB
+
+    with work:
+        wait_for('hot set on the fast node', placed)
+        damo('report access')
+        assert re.search(r'fast +1 ', damo('report tier').stdout)
+    damo('stop')
+    assert 'not running' in damo('report tier', ok=False).stderr
+
+
 # Each goes on from the state that the one before it leaves.
 CASES = [start_auto, report_damon, report_access, hotset, tune, refused_tune,
          density_filter, rate_filter, stock_damo_records, refused_start,
