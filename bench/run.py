@@ -22,7 +22,7 @@ from .trial import Json
 
 HERE = Path(__file__).parent
 SECTIONS = ['scatter', 'paddr', 'programs', 'accuracy', 'patterns', 'moving', 'forgetting',
-            'cost', 'budget', 'tiering']
+            'cost', 'budget', 'capacity', 'tiering']
 
 
 def _section(name: str) -> ModuleType:

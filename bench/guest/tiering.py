@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from . import memsim
@@ -27,6 +28,16 @@ GLANCE = 127
 libc = ctypes.CDLL(None, use_errno=True)
 
 
+def nodes_of(pid: int, addresses: Iterable[int]) -> 'array.array[int]':
+    pages = array.array('Q', addresses)
+    nodes = array.array('i', [-1]) * len(pages)
+    if libc.syscall(SYS_MOVE_PAGES, pid, ctypes.c_ulong(len(pages)),
+                    ctypes.c_void_p(pages.buffer_info()[0]), None,
+                    ctypes.c_void_p(nodes.buffer_info()[0]), 0):
+        raise OSError(ctypes.get_errno(), 'move_pages')
+    return nodes
+
+
 def bytes_on_fast(pid: int, ranges: list[list[int]], step: int) -> int:
     """Look at every step-th page, and scale up."""
     pages = array.array('Q')
@@ -34,13 +45,8 @@ def bytes_on_fast(pid: int, ranges: list[list[int]], step: int) -> int:
     for start, end, *_ in ranges:
         pages.extend(range(start + skip, end, step * PAGE))
         skip = (start + skip - end) % (step * PAGE)
-    nodes = array.array('i', [-1]) * len(pages)
-    if libc.syscall(SYS_MOVE_PAGES, pid, ctypes.c_ulong(len(pages)),
-                    ctypes.c_void_p(pages.buffer_info()[0]), None,
-                    ctypes.c_void_p(nodes.buffer_info()[0]), 0):
-        raise OSError(ctypes.get_errno(), 'move_pages')
     size = sum(end - start for start, end, *_ in ranges)
-    return nodes.count(FAST) * size // len(pages)
+    return nodes_of(pid, pages).count(FAST) * size // len(pages)
 
 
 def make_nonzero(hotset: Hotset) -> None:
