@@ -6,7 +6,8 @@
 /* A folio with several mappings has the heat of them all, and is counted once. */
 static bool tier_maybe_shared(struct damos_tier *tier, struct folio *folio)
 {
-	return !tier->physical && (folio_test_large(folio) || folio_mapcount(folio) > 1);
+	return !tier->physical && (folio_test_large(folio) || folio_mapcount(folio) > 1 ||
+				   tier->round->survey.aliased);
 }
 
 static void tier_bin_add(struct tier_bin *bin, long pages, u64 heat)
@@ -25,7 +26,7 @@ static void tier_tally(struct damos_tier *tier, const struct tier_folio *found, 
 	heat *= sign;
 	tier_bin_add(&census->all[found->side], pages, heat);
 	tier_bin_add(&census->whole[level], pages, heat);
-	if (!tier_set_has(&tier->stuck, folio_pfn(found->folio)))
+	if (folio_test_lru(found->folio) && !tier_set_has(&tier->stuck, folio_pfn(found->folio)))
 		tier_bin_add(&census->movable[found->side][level], pages, heat);
 	if (found->nr == 1)
 		tier_bin_add(&census->split[level], pages, heat);

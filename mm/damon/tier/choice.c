@@ -89,14 +89,15 @@ void tier_choose(struct tier_choice *choice, const struct tier_census *census, l
 		}
 		/* The margin keeps two pages that are alike from changing places for ever. */
 		cold = tier_next(down, fast, 1);
-		if (cold < 0 || heat - heat / 3 <= tier_mean(&fast[cold]))
+		if (cold < 0 || heat - div_u64(heat, 3) <= tier_mean(&fast[cold]))
 			break;
 		room += tier_take(down, fast, cold, want - room);
 	}
 	*down = paid;
 }
 
-static s64 tier_gain(const struct tier_choice *choice)
+/* What the moves that are not forced add to the heat of the fast side. */
+s64 tier_gain(const struct tier_choice *choice)
 {
 	return choice->leave[TIER_SLOW].heat + choice->forced - choice->leave[TIER_FAST].heat;
 }

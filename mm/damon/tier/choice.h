@@ -84,6 +84,7 @@ static inline int tier_level(u64 heat_per_page)
 /* choice.c */
 void tier_choose(struct tier_choice *choice, const struct tier_census *census, long room,
 		 long excess, long max_up);
+s64 tier_gain(const struct tier_choice *choice);
 bool tier_worth_it(const struct tier_choice *choice, const struct tier_census *census);
 bool tier_confirmed(const struct tier_choice *choice, const struct tier_census *census,
 		    s64 gained, u64 events);

@@ -26,11 +26,12 @@ struct tier_space {
 	size_t end;
 };
 
-/* A copy of the heat, which stays as it is while samples keep coming. */
+/* A copy of the heat, which stays as it is.  @aliased: two of the @spaces are one. */
 struct tier_survey {
 	struct tier_space *spaces;
 	struct tier_piece *pieces;
 	size_t nr_spaces, nr_pieces, capacity;
+	bool aliased;
 };
 
 /* A place in a survey.  @last is never dereferenced. */
@@ -72,8 +73,8 @@ struct tier_folio {
  * @room:	The pages that the fast side still takes.
  * @wanted:	The room that the next promotion needs.
  * @split_level: See tier_split_level().
- * @whole:	It makes all the moves that gain anything.
- * @fruitful:	It has changed much.
+ * @urgent:	It has much to gain, or much that must leave.
+ * @fruitful:	It has done some of that, or has learnt what is stuck.
  * @trial:	The later samples: their number, their events, and see tier_confirmed().
  * @batch:	The folios that are isolated.
  * @batch_pages: Their pages.
@@ -92,7 +93,7 @@ struct tier_round {
 	struct xarray shared, moved;
 	long room, wanted;
 	int split_level;
-	bool whole, fruitful;
+	bool urgent, fruitful;
 	struct {
 		u64 nr, events;
 		s64 gained;
@@ -118,8 +119,9 @@ struct tier_round {
  * @resident:	The workload's pages, as far as counters tell.
  * @grown:	How many may have come to the fast side since the census began.
  * @splittable:	The last round found that splitting would pay.
+ * @split_at:	The jiffies before which none is tried, after a try in vain.
  * @stuck:	The folios that could not be moved.
- * @retry_at:	The jiffies at which they are forgotten.
+ * @retry_at:	The jiffies after which they are forgotten.
  * @retry_wait:	The time before that.
  */
 struct damos_tier {
@@ -134,7 +136,7 @@ struct damos_tier {
 	long resident, grown;
 	bool splittable;
 	struct xarray stuck;
-	unsigned long retry_at, retry_wait;
+	unsigned long split_at, retry_at, retry_wait;
 };
 
 /* Must not sleep.  Returns false to end a walk, which then goes on at the same folio. */

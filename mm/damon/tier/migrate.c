@@ -56,8 +56,15 @@ static void tier_free(struct folio *dst, unsigned long private)
 	folio_put(dst);
 }
 
-static void tier_stick(struct damos_tier *tier, struct folio *folio)
+/* Another folio may go in the place of this one. */
+static void tier_stick(struct damos_tier *tier, struct folio *folio, enum tier_side from)
 {
+	struct tier_round *round = tier->round;
+
+	round->choice.leave[from].pages += folio_nr_pages(folio);
+	round->choice.leave[from].at_level += folio_nr_pages(folio);
+	round->fruitful |= round->urgent;
+	tier->retry_at = jiffies + tier->retry_wait;
 	tier_set_add(&tier->stuck, folio_pfn(folio));
 	tier->scheme->tier_stat.failed_bytes += folio_size(folio);
 }
@@ -93,7 +100,7 @@ long tier_migrate(struct damos_tier *tier, enum tier_side from)
 		return 0;
 	list_for_each_entry_safe(folio, next, &round->batch, lru) {
 		if (!tier_may_move(folio, m.mtc.nid)) {
-			tier_stick(tier, folio);
+			tier_stick(tier, folio, from);
 			list_move(&folio->lru, &refused);
 		}
 	}
@@ -109,7 +116,7 @@ long tier_migrate(struct damos_tier *tier, enum tier_side from)
 	/* After a failed allocation, the rest was not even tried. */
 	list_for_each_entry(folio, &round->batch, lru) {
 		if (!m.short_of || m.short_of == folio_pfn(folio))
-			tier_stick(tier, folio);
+			tier_stick(tier, folio, from);
 	}
 	putback_movable_pages(&round->batch);
 

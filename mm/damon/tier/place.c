@@ -117,7 +117,7 @@ bool tier_place(struct damos_tier *tier)
 		return false;
 	}
 	round->room -= pages;
-	round->fruitful |= round->whole && pages;
+	round->fruitful |= round->urgent && pages;
 	stat->fast_used_bytes = max_t(s64, stat->fast_used_bytes + pages * PAGE_SIZE, 0);
 	stat->slow_used_bytes = max_t(s64, stat->slow_used_bytes - pages * PAGE_SIZE, 0);
 	return true;

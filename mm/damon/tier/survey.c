@@ -5,6 +5,7 @@
 #include <linux/slab.h>
 
 #include "../heat/heat.h"
+#include "../plan.h"
 #include "internal.h"
 
 /* A rate of 2^40 a second, so that sums of heat fit in 64 bits. */
@@ -94,9 +95,12 @@ static int tier_survey_target(struct tier_survey *survey, struct damon_ctx *ctx,
 /* Fills the empty @survey, which is to be freed even after a failure. */
 int tier_survey(struct tier_survey *survey, struct damon_ctx *ctx, struct damos *s)
 {
+	const struct damon_spaces *known = rcu_access_pointer(ctx->sampling->spaces);
 	struct damon_target *t;
 	int err = 0;
 
+	for (unsigned int i = 1; known && i < known->nr; i++)
+		survey->aliased |= known->space[i].mm && known->space[i].mm == known->space[i - 1].mm;
 	survey->spaces = kvmalloc_objs(*survey->spaces, list_count_nodes(&ctx->adaptive_targets),
 				       GFP_KERNEL | __GFP_NOWARN);
 	if (!survey->spaces)

@@ -67,18 +67,14 @@ const char *damos_tier_fault(struct damon_ctx *ctx, struct damos *s)
 	return NULL;
 }
 
-static long tier_used(const struct damos_tier *tier)
-{
-	return PFN_DOWN(tier->scheme->tier_stat.fast_used_bytes) + tier->grown;
-}
-
 /*
- * The pages that must leave the fast node in any case.  A process does not make way for its
- * neighbours, or one that kept allocating would drive it out.
+ * The pages that must leave the fast node in any case, if @more have come.  A process does not
+ * make way for its neighbours, or one that kept allocating would drive it out.
  */
-static long tier_excess(const struct damos_tier *tier)
+static long tier_excess(const struct damos_tier *tier, long more)
 {
-	long size = tier_size(tier), excess = tier_used(tier) - size;
+	long size = tier_size(tier);
+	long excess = PFN_DOWN(tier->scheme->tier_stat.fast_used_bytes) + more - size;
 	long lack = tier->physical ? -tier_spare(tier->attrs.fast_nid) : 0;
 
 	return lack > size / TIER_SLIGHT ? max(excess, lack) : excess;
@@ -95,7 +91,18 @@ static void tier_choose_most(struct damos_tier *tier, long max_up)
 {
 	struct tier_round *round = tier->round;
 
-	tier_choose(&round->choice, &round->census, round->room, tier_excess(tier), max_up);
+	tier_choose(&round->choice, &round->census, round->room, tier_excess(tier, 0), max_up);
+}
+
+/* A split cannot be taken back, so two rounds must agree on it. */
+static bool tier_should_split(struct damos_tier *tier, long limit)
+{
+	bool before = tier->splittable;
+
+	tier->round->split_level = time_is_after_jiffies(tier->split_at) ? -1 :
+				   tier_split_level(&tier->round->census, limit);
+	tier->splittable = tier->round->split_level >= 0 && !before;
+	return tier->round->split_level >= 0 && before;
 }
 
 static void tier_decide(struct damos_tier *tier)
@@ -103,35 +110,35 @@ static void tier_decide(struct damos_tier *tier)
 	struct damos_tier_stat *stat = &tier->scheme->tier_stat;
 	struct damos_quota *quota = &tier->scheme->quota;
 	struct tier_round *round = tier->round;
-	bool splittable = tier->splittable;
-	long limit;
+	long used = round->census.all[TIER_FAST].pages + max(tier->grown, 0);
+	long limit = clamp(used + tier_spare(tier->attrs.fast_nid), 0, tier_size(tier));
 
 	stat->nr_rounds++;
 	stat->fast_used_bytes = round->census.all[TIER_FAST].pages * PAGE_SIZE;
 	stat->slow_used_bytes = round->census.all[TIER_SLOW].pages * PAGE_SIZE;
-	limit = clamp(tier_used(tier) + tier_spare(tier->attrs.fast_nid), 0, tier_size(tier));
 	stat->limit_bytes = limit * PAGE_SIZE;
-	round->room = limit - tier_used(tier);
-
-	/* A split cannot be taken back, so two rounds must agree on it. */
-	round->split_level = tier_split_level(&round->census, limit);
-	tier->splittable = round->split_level >= 0 && !splittable;
-	if (round->split_level >= 0 && splittable && tier_excess(tier) <= 0) {
+	round->room = limit - used;
+	if (tier_should_split(tier, limit) && tier_excess(tier, 0) <= 0) {
 		tier_enter(round, TIER_SPLIT);
 		return;
 	}
 
 	tier_choose_most(tier, LONG_MAX);
-	round->whole = tier_worth_it(&round->choice, &round->census);
-	/* Pages move in address order, so under a quota a round takes only the best. */
-	if (!round->whole)
+	if (!tier_worth_it(&round->choice, &round->census)) {
 		tier_choose_most(tier, limit / TIER_SLIGHT);
-	else if (damos_quota_left(quota) != ULONG_MAX)
+		/* A lack of room may be a neighbour's doing, and is no reason to move much. */
+		if (tier_gain(&round->choice) <= 0 || round->choice.leave[TIER_FAST].pages >
+		    max(tier_excess(tier, 0), 0) + 2 * limit / TIER_SLIGHT)
+			tier_choose_most(tier, 0);
+		round->urgent = tier_excess(tier, 0) > limit / TIER_SLIGHT;
+		tier_enter(round, TIER_MOVE);
+		return;
+	}
+	/* Pages move in address order, so under a quota a round takes only the best. */
+	if (damos_quota_left(quota) != ULONG_MAX)
 		tier_choose_most(tier, 2 * PFN_DOWN(quota->esz) + TIER_BATCH);
-	round->fruitful = tier_excess(tier) > limit / TIER_SLIGHT &&
-			  round->choice.leave[TIER_FAST].pages;
-	tier_enter(round, round->whole ? TIER_TRY : TIER_MOVE);
 	damon_heat_latest(tier->ctx, &tier->seen);
+	tier_enter(round, TIER_TRY);
 }
 
 /* Does a short piece of the round.  Returns false if it must wait for the next application. */
@@ -150,10 +157,10 @@ static bool tier_step(struct damos_tier *tier)
 		if (round->trial.nr < TIER_TRIAL_SAMPLES &&
 		    time_is_after_jiffies(round->began + TIER_TRIAL_TIME))
 			return false;
-		round->whole = tier_confirmed(&round->choice, &round->census, round->trial.gained,
-					      round->trial.events);
-		if (!round->whole)
+		if (!tier_confirmed(&round->choice, &round->census, round->trial.gained,
+				    round->trial.events))
 			tier_choose_most(tier, 0);
+		round->urgent = true;
 		tier_enter(round, TIER_MOVE);
 		return true;
 	case TIER_MOVE:
@@ -169,6 +176,8 @@ static bool tier_step(struct damos_tier *tier)
 	case TIER_SPLIT:
 		if (tier_split(tier))
 			return true;
+		if (!round->fruitful)
+			tier->split_at = jiffies + TIER_MAX_RETRY;
 		break;
 	case TIER_DONE:
 		break;
@@ -187,7 +196,6 @@ static void tier_begin(struct damos_tier *tier)
 	if (time_is_before_eq_jiffies(tier->retry_at)) {
 		tier->retry_wait = xa_empty(&tier->stuck) ? TIER_MIN_RETRY :
 							    min(2 * tier->retry_wait, TIER_MAX_RETRY);
-		tier->retry_at = jiffies + tier->retry_wait;
 		xa_destroy(&tier->stuck);
 	}
 	/* New pages wait in per-CPU batches, where they can be neither found nor moved. */
@@ -207,8 +215,6 @@ static void tier_end(struct damos_tier *tier)
 
 	if (!round)
 		return;
-	tier_pace_ended(&tier->pace, ktime_to_ms(ktime_get()), round->cost / NSEC_PER_MSEC,
-			round->fruitful || tier->splittable);
 	tier_survey_free(&round->survey);
 	xa_destroy(&round->shared);
 	xa_destroy(&round->moved);
@@ -216,7 +222,10 @@ static void tier_end(struct damos_tier *tier)
 	tier->round = NULL;
 }
 
-/* Takes what the workload has allocated since the last look to be on the fast node. */
+/*
+ * What has been allocated since the last look may be on another node, or a neighbour's.  So it
+ * holds promotion back and may call for a census, but only a census demotes.
+ */
 static void tier_note_growth(struct damos_tier *tier)
 {
 	long resident = tier_resident(tier), more = resident - tier->resident;
@@ -226,8 +235,8 @@ static void tier_note_growth(struct damos_tier *tier)
 		return;
 	tier->grown += more;
 	if (tier->round)
-		tier->round->room -= more;
-	else if (tier_excess(tier) > tier_size(tier) / TIER_SLIGHT)
+		tier->round->room -= max(more, 0);
+	else if (tier_excess(tier, tier->grown) > tier_size(tier) / TIER_SLIGHT)
 		tier->pace.alarmed = true;
 }
 
@@ -246,7 +255,7 @@ static struct damos_tier *tier_of(struct damon_ctx *ctx, struct damos *s)
 	*tier = (struct damos_tier){
 		.ctx = ctx, .scheme = s, .attrs = s->tier_attrs,
 		.physical = !damon_target_has_pid(ctx),
-		.looked = jiffies - TIER_LOOK, .retry_at = jiffies,
+		.looked = jiffies - TIER_LOOK, .split_at = jiffies, .retry_at = jiffies,
 	};
 	xa_init(&tier->stuck);
 	s->tier = tier;
@@ -304,8 +313,23 @@ void damos_tier_apply(struct damon_ctx *ctx, struct damos *s)
 	/* The node's own count has changed by what was moved. */
 	if (tier->physical)
 		tier->resident = tier_resident(tier);
-	if (tier->round->phase == TIER_DONE)
-		tier_end(tier);
+	if (tier->round->phase != TIER_DONE)
+		return;
+	tier_pace_ended(&tier->pace, ktime_to_ms(ktime_get()), tier->round->cost / NSEC_PER_MSEC,
+			tier->round->fruitful || tier->splittable);
+	tier_end(tier);
+}
+
+/**
+ * damos_tier_commit() - Drop the round under way, as the workload may be another now.
+ * @s:	A scheme that has new parameters.
+ */
+void damos_tier_commit(struct damos *s)
+{
+	if (s->action != DAMOS_TIER)
+		damos_tier_stop(s);
+	else if (s->tier)
+		tier_end(s->tier);
 }
 
 /**

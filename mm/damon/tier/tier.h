@@ -15,11 +15,13 @@ unsigned long damos_quota_left(struct damos_quota *quota);
 
 const char *damos_tier_fault(struct damon_ctx *ctx, struct damos *s);
 void damos_tier_apply(struct damon_ctx *ctx, struct damos *s);
+void damos_tier_commit(struct damos *s);
 void damos_tier_stop(struct damos *s);
 
 #else
 
 static inline void damos_tier_apply(struct damon_ctx *ctx, struct damos *s) {}
+static inline void damos_tier_commit(struct damos *s) {}
 static inline void damos_tier_stop(struct damos *s) {}
 
 #endif /* CONFIG_DAMON_TIER */

@@ -196,11 +196,11 @@ def new_memory_beyond_the_limit_is_demoted():
     wait_for('demotion', lambda: bytes_on(fast, target.pid) == LIMIT)
 
 
-@case
-def shared_pages_move_once():
+@cases('fork', 'clone')
+def shared_pages_move_once(how):
     _, slow = nodes()
     target = target_on(slow, 'shared')
-    parent, target.pid = target.pid, target.do('fork')
+    parent, target.pid = target.pid, target.do(how)
     target.do('touch', 0, SIZE)
     target.do('access', *HOT)
     k = stage(target, HOT[1])
