@@ -260,6 +260,18 @@ def busy_target(command='access', where=HOT, **kwargs):
     return target
 
 
+def wide_target(size):
+    """A target that loads from all its memory, and so sets Accessed bits.
+
+    A page in the TLB sets none, and QEMU's TLB grows to any size.  So the
+    target shares a CPU with the test, and each switch between them flushes it.
+    """
+    cpus = os.sched_getaffinity(0)
+    defer(os.sched_setaffinity, 0, cpus)
+    os.sched_setaffinity(0, [min(cpus)])
+    return busy_target(where=(0, size), pages='base', size=size)
+
+
 def meminfo_bytes(path, name):
     return next((int(line.split()[1]) << 10 for line in read(path).splitlines()
                  if line.startswith(f'{name}:')), 0)

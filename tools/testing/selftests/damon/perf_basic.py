@@ -9,7 +9,7 @@ from _damon_perf import EVENTS, kdamond
 from _damon_perf_machine import (
     AREA, BY_CODE, FAULTS, HOOK, HOT, MAJOR_FAULTS, MIB, OTHER, PAGE, Target,
     busy_target, check_no_counters, online_cpus, personality, pluggable_cpu,
-    sampler, sampler_cpus, sampler_stat, set_online, switch_on)
+    sampler, sampler_cpus, sampler_stat, set_online, switch_on, wide_target)
 from _damon_perf_test import (
     Skip, case, cases, check, check_eq, main, wait_for)
 
@@ -100,10 +100,10 @@ def counters_follow_a_cpu(name):
 
 @cases('rare_event', 'dead_sampler')
 def used_memory_is_not_cold_without_samples(how):
-    """The accesses take no fault, and are too spread out for the TLB."""
+    """The accesses take no fault."""
     size = 64 * MIB
     event = MAJOR_FAULTS if how == 'rare_event' else data_sampler()
-    target = busy_target(where=(0, size), pages='base', size=size)
+    target = wide_target(size)
     k = kdamond().stage([event], target, ranges=[(AREA, AREA + size)])
     # Where samples can stand in for the check, a rare event has to ask for it.
     ask = f'{EVENTS}/check_page_tables'

@@ -6,7 +6,8 @@
 import time
 
 from _damon_perf import EVENTS, kdamond, kdamonds
-from _damon_perf_machine import AREA, FAULTS, HOT, MIB, busy_target, sampler
+from _damon_perf_machine import (
+    AREA, FAULTS, HOT, MIB, busy_target, sampler, wide_target)
 from _damon_perf_test import case, cases, check, check_eq, main, note, wait_for
 
 
@@ -101,7 +102,7 @@ def budget_does_not_wind_up_on_a_shared_counter():
 def starved_context_checks_page_tables():
     """Another process takes the few samples that the budget leaves."""
     size = 64 * MIB
-    target = busy_target(where=(0, size), pages='base', size=size)
+    target = wide_target(size)
     busy_target('fault')
     k = kdamond().start([FAULTS], target, ranges=[(AREA, AREA + size)])
     k.check_cold(length=size)

@@ -5,7 +5,7 @@
 
 from _damon_perf import EVENTS, kdamond
 from _damon_perf_machine import (
-    AREA, HOT, MAJOR_FAULTS, MIB, busy_target, sampler)
+    AREA, HOT, MAJOR_FAULTS, MIB, busy_target, sampler, wide_target)
 from _damon_perf_test import case, check, check_eq, main
 
 
@@ -16,9 +16,9 @@ def files():
 
 @case
 def check_page_tables_sees_what_samples_miss():
-    """The accesses take no major fault, and are too spread out for the TLB."""
+    """The accesses take no major fault."""
     size = 64 * MIB
-    target = busy_target(where=(0, size), pages='base', size=size)
+    target = wide_target(size)
     k = kdamond().start([MAJOR_FAULTS], target, ranges=[(AREA, AREA + size)])
     k.check_cold(length=size)
     k.set(f'{EVENTS}/check_page_tables', 'Y')
