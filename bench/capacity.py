@@ -117,7 +117,9 @@ def _row(name: str, row: Json) -> list[str]:
 def render(data: Json) -> str:
     rows = {case.name: data[case.name] for case in CASES if case.name in data}
     splits = [f'In "{name}", {row["split"]:.0%} of the memory was split; whole huge pages could '
-              f'have served {row["whole"]:.2f} at best.' for name, row in rows.items() if row['whole']]
+              f'have served {row["whole"]:.2f} at best.'
+              for name, row in rows.items() if row['whole']]
+    missing = len(CASES) - len(rows)
     return page.join(
         '## Tiering by capacity',
         f"""`make bench ONLY=capacity` runs `damo tier --fast_size SIZE` once for each row, with the
@@ -127,10 +129,11 @@ in QEMU, so this shows placement and no speed-up.
 
 "Served" is the share of the accesses that goes to the fast node after {STEADY} s. The next column
 compares it with one exact counter for each chunk of the true grain, fed as many modelled samples;
-the target is {TARGET}, within the fast size. In the last {STEADY - SETTLED} s of that time, at most 2% of the fast size
+the target is {TARGET}, within the fast size.
+In the last {STEADY - SETTLED} s of that time, at most 2% of the fast size
 should migrate, and kdamond should take at most 2% of a CPU. Then all the heat moves, and
 {MOVED - STEADY} s later 0.9 of the share should be back.""",
         page.table(['Workload', 'Served', 'Of exact counters', 'Migrated late', 'kdamond',
                     'Back after a move'], [_row(name, row) for name, row in rows.items()]),
         *splits,
-        *[f'{len(CASES) - len(rows)} of the {len(CASES)} rows have not been run.'] * (len(rows) < len(CASES)))
+        *[f'{missing} of the {len(CASES)} rows have not been run.'] * bool(missing))

@@ -21,7 +21,8 @@ from .trials import lean_path
 
 def keep_placement(hotset: Hotset, truth: dict[str, Any], name: str) -> None:
     """A byte for each page: 1 if it is on the fast node."""
-    nodes = nodes_of(hotset.pid, range(*truth['map'], damon.machine.PAGE))
+    start, end = truth['map']
+    nodes = nodes_of(hotset.pid, range(start, end, damon.machine.PAGE))
     Path(os.environ['VM_OUT'], name).write_bytes(
         nodes.tobytes()[::nodes.itemsize].translate(bytes(n == FAST for n in range(256))))
 
