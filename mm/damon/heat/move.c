@@ -15,6 +15,11 @@ struct heat_cargo {
 	u32 count;
 };
 
+static u32 heat_dice(struct damon_heat_target *ht, u32 sides)
+{
+	return reciprocal_scale(prandom_u32_state(&ht->heat->rnd), sides);
+}
+
 static struct heat_node *heat_leaf(struct heat_node *n, u64 page)
 {
 	while (n->halves)
@@ -73,8 +78,7 @@ static u32 heat_take_cells(struct damon_heat_target *ht, struct heat_node *n, u6
 	for (struct heat_cell *c = b->cells + heat_block_find(b, (start - n->start) >> b->grain);
 	     c < b->cells + b->nr && heat_page(n, c->at) < end; c++) {
 		u64 pages = min(end, heat_page(n, c->at + 1)) - max(start, heat_page(n, c->at));
-		u64 dice = prandom_u32_state(&ht->heat->rnd) & (BIT_ULL(b->grain) - 1);
-		u32 count = (c->count * pages + dice) >> b->grain;
+		u32 count = (c->count * pages + heat_dice(ht, BIT(b->grain))) >> b->grain;
 
 		c->count -= count;
 		taken += count;
@@ -138,13 +142,12 @@ static void heat_put(struct damon_heat_target *ht, const struct damon_heat_move 
 		struct heat_cargo part = {};
 
 		for (u32 i = 0; i < cargo.count; i++)
-			part.count += reciprocal_scale(prandom_u32_state(&ht->heat->rnd), left) < pages;
+			part.count += heat_dice(ht, left) < pages;
 		part.share = mul_u64_u64_div_u64(cargo.share, part.count, cargo.count);
 		if (part.count && heat_pages_in(&ht->live, to, to + pages) == pages) {
 			heat_shift(ht, to, HEAT_ALL - cargo.share, part, 1);
 			for (u32 i = 0; i < part.count; i++)
-				heat_put_sample(ht, to + reciprocal_scale(prandom_u32_state(&ht->heat->rnd),
-									  pages));
+				heat_put_sample(ht, to + heat_dice(ht, pages));
 		}
 		cargo.share -= part.share;
 		cargo.count -= part.count;

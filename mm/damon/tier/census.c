@@ -47,7 +47,9 @@ bool tier_count(struct damos_tier *tier, const struct tier_folio *found)
 		xa_store(&round->shared, pfn, xa_mk_value(heat & LONG_MAX), GFP_NOWAIT);
 	}
 	tier_tally(tier, found, heat, 1);
-	for (const struct tier_piece *p = found->pieces; found->nr > 1 && !old && p < found->end; p++)
+	if (found->nr == 1 || old)
+		return true;
+	for (const struct tier_piece *p = found->pieces; p < found->end; p++)
 		tier_bin_add(&round->census.split[tier_level(p->heat)], tier_overlap(found, p),
 			     p->heat * tier_overlap(found, p));
 	return true;

@@ -64,7 +64,8 @@ static long tier_take(struct tier_cut *cut, const struct tier_bin *bins, int lev
 void tier_choose(struct tier_choice *choice, const struct tier_census *census, long room,
 		 long excess, long max_up)
 {
-	const struct tier_bin *fast = census->movable[TIER_FAST], *slow = census->movable[TIER_SLOW];
+	const struct tier_bin *fast = census->movable[TIER_FAST];
+	const struct tier_bin *slow = census->movable[TIER_SLOW];
 	struct tier_cut *down = &choice->leave[TIER_FAST], *up = &choice->leave[TIER_SLOW], paid;
 	u64 floor = div64_ul(tier_total(census) / TIER_COLD,
 			     census->all[TIER_FAST].pages + census->all[TIER_SLOW].pages + 1);

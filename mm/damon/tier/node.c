@@ -17,7 +17,8 @@ static long tier_headroom(int nid, long *managed)
 		long pages = zone_managed_pages(zone);
 
 		*managed += pages;
-		kept += min_t(long, pages, high_wmark_pages(zone) + zone->lowmem_reserve[ZONE_MOVABLE]);
+		kept += min_t(long, pages,
+			      high_wmark_pages(zone) + zone->lowmem_reserve[ZONE_MOVABLE]);
 	}
 	return kept + min_t(long, *managed / 64, SZ_1G / PAGE_SIZE);
 }

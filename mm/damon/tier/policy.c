@@ -39,15 +39,15 @@ static bool tier_vma_allows(struct folio *folio, struct vm_area_struct *vma, uns
 {
 	struct tier_move *move = data;
 	struct task_struct *owner;
-	struct mempolicy *pol;
+	struct mempolicy *pol, *task_pol;
 	pgoff_t ilx;
 
 	/* Mempolicies are freed after a grace period. */
 	guard(rcu)();
 	owner = tier_owner(vma->vm_mm);
 	pol = __get_vma_policy(vma, addr, &ilx);
-	move->allowed = vma_migratable(vma) &&
-			tier_policy_allows(pol ?: owner ? READ_ONCE(owner->mempolicy) : NULL, move->to);
+	task_pol = owner ? READ_ONCE(owner->mempolicy) : NULL;
+	move->allowed = vma_migratable(vma) && tier_policy_allows(pol ?: task_pol, move->to);
 	mpol_cond_put(pol);
 #ifdef CONFIG_CPUSETS
 	if (owner && !node_isset(move->to, owner->mems_allowed))

@@ -55,7 +55,8 @@ static int tier_survey_add(struct tier_surveyor *by, struct tier_piece piece)
 static int tier_survey_range(const struct damon_heat_range *range, void *data)
 {
 	struct tier_surveyor *by = data;
-	unsigned long start = PHYS_PFN(range->start * by->unit), end = PHYS_PFN(range->end * by->unit);
+	unsigned long start = PHYS_PFN(range->start * by->unit);
+	unsigned long end = PHYS_PFN(range->end * by->unit);
 	u64 heat = (min(range->rate, TIER_MAX_RATE) << (TIER_HEAT_SHIFT - DAMON_HEAT_RATE_SHIFT)) /
 		   max(end - start, 1);
 	int err = 0;
@@ -100,7 +101,8 @@ int tier_survey(struct tier_survey *survey, struct damon_ctx *ctx, struct damos 
 	int err = 0;
 
 	for (unsigned int i = 1; known && i < known->nr; i++)
-		survey->aliased |= known->space[i].mm && known->space[i].mm == known->space[i - 1].mm;
+		survey->aliased |= known->space[i].mm &&
+				   known->space[i].mm == known->space[i - 1].mm;
 	survey->spaces = kvmalloc_objs(*survey->spaces, list_count_nodes(&ctx->adaptive_targets),
 				       GFP_KERNEL | __GFP_NOWARN);
 	if (!survey->spaces)

@@ -62,7 +62,7 @@ const char *damos_tier_fault(struct damon_ctx *ctx, struct damos *s)
 		return "fast_bytes is less than a page; 0 means the whole node";
 	damos_for_each_ops_filter(filter, s) {
 		if (filter->type == DAMOS_FILTER_TYPE_YOUNG)
-			return "filters choose the workload, which a young filter cannot; remove it";
+			return "a young filter cannot choose a workload; remove it";
 	}
 	return NULL;
 }
@@ -190,12 +190,13 @@ static void tier_begin(struct damos_tier *tier)
 {
 	struct tier_round *round = kvzalloc_obj(*round, GFP_KERNEL | __GFP_NOWARN);
 	u64 start = ktime_get_ns();
+	int err;
 
 	if (!round)
 		return;
 	if (time_is_before_eq_jiffies(tier->retry_at)) {
 		tier->retry_wait = xa_empty(&tier->stuck) ? TIER_MIN_RETRY :
-							    min(2 * tier->retry_wait, TIER_MAX_RETRY);
+				   min(2 * tier->retry_wait, TIER_MAX_RETRY);
 		xa_destroy(&tier->stuck);
 	}
 	/* New pages wait in per-CPU batches, where they can be neither found nor moved. */
@@ -205,7 +206,8 @@ static void tier_begin(struct damos_tier *tier)
 	INIT_LIST_HEAD(&round->batch);
 	tier->round = round;
 	tier->grown = 0;
-	tier_enter(round, tier_survey(&round->survey, tier->ctx, tier->scheme) ? TIER_DONE : TIER_COUNT);
+	err = tier_survey(&round->survey, tier->ctx, tier->scheme);
+	tier_enter(round, err ? TIER_DONE : TIER_COUNT);
 	round->cost = ktime_get_ns() - start;
 }
 

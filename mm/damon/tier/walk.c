@@ -175,7 +175,7 @@ static void tier_walk_physical(struct tier_walk *w, unsigned long pfn, unsigned 
 		}
 		folio = damon_get_folio(pfn);
 		if (!folio) {
-			pfn = pfn_to_online_page(pfn) ? pfn + 1 : ALIGN(pfn + 1, pageblock_nr_pages);
+			pfn = ALIGN(pfn + 1, pfn_to_online_page(pfn) ? 1 : pageblock_nr_pages);
 			continue;
 		}
 		go_on = tier_visit(w, folio, pfn_to_page(pfn), pfn);

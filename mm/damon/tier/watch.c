@@ -14,6 +14,7 @@ static void tier_try(struct damos_tier *tier, const struct tier_folio *found, s6
 {
 	struct tier_round *round = tier->round;
 	const struct tier_cut *cut = &round->choice.leave[found->side];
+	const struct tier_bin *bins = round->census.movable[found->side];
 	int level = tier_folio_level(tier, found), sign = found->side == TIER_FAST ? -1 : 1;
 
 	round->trial.nr++;
@@ -21,8 +22,7 @@ static void tier_try(struct damos_tier *tier, const struct tier_folio *found, s6
 	if (level < 0 || sign * level < sign * cut->level)
 		return;
 	if (level == cut->level)
-		period = mul_u64_u64_div_u64(period, cut->at_level,
-					     max(round->census.movable[found->side][level].pages, 1));
+		period = mul_u64_u64_div_u64(period, cut->at_level, max(bins[level].pages, 1));
 	round->trial.gained += sign * period;
 }
 
@@ -54,7 +54,9 @@ void tier_watch(struct damos_tier *tier)
 	}
 	tier->seen = nr;
 	tier->scheme->tier_stat.fast_share_bp =
-		mul_u64_u64_div_u64(served[TIER_FAST], 10000, (served[TIER_FAST] + served[TIER_SLOW]) ?: 1);
+		mul_u64_u64_div_u64(served[TIER_FAST], 10000,
+				    (served[TIER_FAST] + served[TIER_SLOW]) ?: 1);
 	if (!tier->round)
-		tier_pace_watch(&tier->pace, look.nr[TIER_FAST], look.nr[TIER_FAST] + look.nr[TIER_SLOW]);
+		tier_pace_watch(&tier->pace, look.nr[TIER_FAST],
+				look.nr[TIER_FAST] + look.nr[TIER_SLOW]);
 }

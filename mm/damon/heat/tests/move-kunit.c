@@ -21,9 +21,11 @@ struct placed {
 static void placed_run(struct placed *p, unsigned int aggregations)
 {
 	while (aggregations--) {
-		for (int i = 0; i < 500; i++)
-			heat_add(p->sim, p->t,
-				 p->at[heat_rand(p->sim, heat_rand(p->sim, 10) ? PAGES / 4 : PAGES)], 1000);
+		for (int i = 0; i < 500; i++) {
+			unsigned long pages = heat_rand(p->sim, 10) ? PAGES / 4 : PAGES;
+
+			heat_add(p->sim, p->t, p->at[heat_rand(p->sim, pages)], 1000);
+		}
 		heat_aggregate(p->sim, false);
 	}
 }
@@ -106,8 +108,8 @@ static void scattered_chunks(struct kunit *test)
 }
 
 static struct kunit_case damon_heat_move_cases[] = {
-	KUNIT_CASE(scattered_pages),
-	KUNIT_CASE(scattered_chunks),
+	KUNIT_CASE_SLOW(scattered_pages),
+	KUNIT_CASE_SLOW(scattered_chunks),
 	{}
 };
 

@@ -109,11 +109,13 @@ static void any_choice_is_the_best_that_fits(struct kunit *test)
 
 		memset(census, 0, sizeof(*census));
 		for (int j = 0; j < 8; j++)
-			census_add(census, prandom_u32_state(&rnd) % 2, prandom_u32_state(&rnd) % 500,
+			census_add(census, prandom_u32_state(&rnd) % 2,
+				   prandom_u32_state(&rnd) % 500,
 				   1024 << prandom_u32_state(&rnd) % 5);
 		room = limit - census->all[TIER_FAST].pages;
 		tier_choose(&choice, census, room, -room, LONG_MAX);
-		KUNIT_ASSERT_LE(test, choice.leave[TIER_SLOW].pages - choice.leave[TIER_FAST].pages, room);
+		KUNIT_ASSERT_LE(test, choice.leave[TIER_SLOW].pages,
+				room + choice.leave[TIER_FAST].pages);
 		KUNIT_ASSERT_EQ(test, census->all[TIER_FAST].heat + choice.leave[TIER_SLOW].heat -
 				choice.leave[TIER_FAST].heat, best_heat(census, limit));
 	}
