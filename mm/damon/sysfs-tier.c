@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The tier directory of a scheme.  Each value is one word, so it needs no lock. */
+/* The tier directory of a scheme. */
 
 #include <linux/slab.h>
 
@@ -13,67 +13,75 @@ struct damos_sysfs_tier {
 	const char *error;
 };
 
-#define damos_sysfs_tier_of(k) container_of(k, struct damos_sysfs_tier, kobj)
+static_assert(!offsetof(struct damos_sysfs_tier, kobj));
 
-#define DAMOS_TIER_SHOW(name, field, format)						\
-static ssize_t name##_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)	\
-{											\
-	return sysfs_emit(buf, format "\n", READ_ONCE(damos_sysfs_tier_of(kobj)->field));	\
-}
+/* Guards the values. */
+static DEFINE_MUTEX(damos_sysfs_tier_lock);
 
-#define DAMOS_TIER_ATTR(name, format, parse)						\
-DAMOS_TIER_SHOW(name, attrs.name, format)						\
-static ssize_t name##_store(struct kobject *kobj, struct kobj_attribute *attr,		\
-			    const char *buf, size_t count)				\
-{											\
-	return parse(buf, 0, &damos_sysfs_tier_of(kobj)->attrs.name) ?: (ssize_t)count;	\
-}											\
-static struct kobj_attribute name##_attr = __ATTR_RW_MODE(name, 0600)
+/* A file that stands for the field at @offset in the directory's struct. */
+struct damos_sysfs_tier_file {
+	struct kobj_attribute attr;
+	enum { AS_INT, AS_U64, AS_TEXT } format;
+	size_t offset;
+};
 
-#define DAMOS_TIER_STAT(name)								\
-DAMOS_TIER_SHOW(name, stat.name, "%llu")						\
-static struct kobj_attribute name##_attr = __ATTR_RO_MODE(name, 0400)
-
-DAMOS_TIER_ATTR(fast_nid, "%d", kstrtoint);
-DAMOS_TIER_ATTR(slow_nid, "%d", kstrtoint);
-DAMOS_TIER_ATTR(fast_bytes, "%llu", kstrtou64);
-DAMOS_TIER_STAT(limit_bytes);
-DAMOS_TIER_STAT(fast_used_bytes);
-DAMOS_TIER_STAT(slow_used_bytes);
-DAMOS_TIER_STAT(fast_share_bp);
-DAMOS_TIER_STAT(promoted_bytes);
-DAMOS_TIER_STAT(demoted_bytes);
-DAMOS_TIER_STAT(split_bytes);
-DAMOS_TIER_STAT(failed_bytes);
-DAMOS_TIER_STAT(nr_rounds);
-
-static ssize_t error_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
+static ssize_t damos_sysfs_tier_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	const char *error = READ_ONCE(damos_sysfs_tier_of(kobj)->error);
+	struct damos_sysfs_tier_file *file = container_of(attr, typeof(*file), attr);
+	void *field = (void *)kobj + file->offset;
 
-	return error ? sysfs_emit(buf, "%s\n", error) : 0;
+	guard(mutex)(&damos_sysfs_tier_lock);
+
+	if (file->format == AS_TEXT)
+		return *(char **)field ? sysfs_emit(buf, "%s\n", *(char **)field) : 0;
+	if (file->format == AS_INT)
+		return sysfs_emit(buf, "%d\n", *(int *)field);
+	return sysfs_emit(buf, "%llu\n", *(u64 *)field);
 }
 
-static struct kobj_attribute error_attr = __ATTR_RO_MODE(error, 0400);
+static ssize_t damos_sysfs_tier_store(struct kobject *kobj, struct kobj_attribute *attr,
+				      const char *buf, size_t count)
+{
+	struct damos_sysfs_tier_file *file = container_of(attr, typeof(*file), attr);
+	void *field = (void *)kobj + file->offset;
+
+	guard(mutex)(&damos_sysfs_tier_lock);
+
+	if (file->format == AS_INT)
+		return kstrtoint(buf, 0, field) ?: (ssize_t)count;
+	return kstrtou64(buf, 0, field) ?: (ssize_t)count;
+}
+
+#define DAMOS_TIER_FILE(file, perm, field, as, writer)				\
+	(&(&(struct damos_sysfs_tier_file) {					\
+		.attr.attr = { .name = file, .mode = perm },			\
+		.attr.show = damos_sysfs_tier_show,				\
+		.attr.store = writer,						\
+		.offset = offsetof(struct damos_sysfs_tier, field),		\
+		.format = as,							\
+	})->attr.attr)
+
+#define DAMOS_TIER_ATTR(n, as) DAMOS_TIER_FILE(#n, 0600, attrs.n, as, damos_sysfs_tier_store)
+#define DAMOS_TIER_STAT(n) DAMOS_TIER_FILE(#n, 0400, stat.n, AS_U64, NULL)
 
 static struct attribute *damos_sysfs_tier_attrs[] = {
-	&fast_nid_attr.attr,
-	&slow_nid_attr.attr,
-	&fast_bytes_attr.attr,
-	&error_attr.attr,
+	DAMOS_TIER_ATTR(fast_nid, AS_INT),
+	DAMOS_TIER_ATTR(slow_nid, AS_INT),
+	DAMOS_TIER_ATTR(fast_bytes, AS_U64),
+	DAMOS_TIER_FILE("error", 0400, error, AS_TEXT, NULL),
 	NULL,
 };
 
 static struct attribute *damos_sysfs_tier_stats_attrs[] = {
-	&limit_bytes_attr.attr,
-	&fast_used_bytes_attr.attr,
-	&slow_used_bytes_attr.attr,
-	&fast_share_bp_attr.attr,
-	&promoted_bytes_attr.attr,
-	&demoted_bytes_attr.attr,
-	&split_bytes_attr.attr,
-	&failed_bytes_attr.attr,
-	&nr_rounds_attr.attr,
+	DAMOS_TIER_STAT(limit_bytes),
+	DAMOS_TIER_STAT(fast_used_bytes),
+	DAMOS_TIER_STAT(slow_used_bytes),
+	DAMOS_TIER_STAT(fast_share_bp),
+	DAMOS_TIER_STAT(promoted_bytes),
+	DAMOS_TIER_STAT(demoted_bytes),
+	DAMOS_TIER_STAT(split_bytes),
+	DAMOS_TIER_STAT(failed_bytes),
+	DAMOS_TIER_STAT(nr_rounds),
 	NULL,
 };
 
@@ -85,7 +93,7 @@ static const struct attribute_group *damos_sysfs_tier_groups[] = {
 
 static void damos_sysfs_tier_release(struct kobject *kobj)
 {
-	kfree(damos_sysfs_tier_of(kobj));
+	kfree(kobj);
 }
 
 static const struct kobj_type damos_sysfs_tier_ktype = {
@@ -120,12 +128,16 @@ void damos_sysfs_tier_rm_dir(struct damos_sysfs_tier *dir)
 /* Gives @s, a new scheme of @ctx, the values of @dir, or says there why it cannot. */
 int damos_sysfs_tier_apply(struct damos_sysfs_tier *dir, struct damon_ctx *ctx, struct damos *s)
 {
-	s->tier_attrs = data_race(dir->attrs);
-	WRITE_ONCE(dir->error, s->action == DAMOS_TIER ? damos_tier_fault(ctx, s) : NULL);
+	guard(mutex)(&damos_sysfs_tier_lock);
+
+	s->tier_attrs = dir->attrs;
+	dir->error = s->action == DAMOS_TIER ? damos_tier_fault(ctx, s) : NULL;
 	return dir->error ? -EINVAL : 0;
 }
 
 void damos_sysfs_tier_update(struct damos_sysfs_tier *dir, const struct damos *s)
 {
-	data_race(dir->stat = s->tier_stat);
+	guard(mutex)(&damos_sysfs_tier_lock);
+
+	dir->stat = s->tier_stat;
 }

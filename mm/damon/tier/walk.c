@@ -100,7 +100,7 @@ static int tier_pmd_entry(pmd_t *pmd, unsigned long addr, unsigned long end, str
 	struct page *page = NULL;
 	pte_t *first, *pte;
 	bool go_on = true;
-	spinlock_t *ptl;
+	spinlock_t *ptl;	/* of the page table */
 
 	if (w->left-- <= 0) {
 		w->cursor->at = PFN_DOWN(addr);
