@@ -26,20 +26,18 @@ static struct damon_report_ring *new_ring(struct kunit *test, unsigned long firs
 	return ring;
 }
 
-/* Every field follows from @id, so that a torn report shows. */
-static struct damon_access_report report_of(u64 id)
+/* Every byte follows from @id, so that a torn report shows.  A returned struct loses padding. */
+static void fill_report(struct damon_access_report *report, u64 id)
 {
-	struct damon_access_report report;
-
-	memset(&report, id * 7, sizeof(report));
-	report.addr = id;
-	return report;
+	memset(report, id * 7, sizeof(*report));
+	report->addr = id;
 }
 
 static void produce(struct damon_report_ring *ring, u64 id)
 {
-	struct damon_access_report report = report_of(id);
+	struct damon_access_report report;
 
+	fill_report(&report, id);
 	guard(preempt)();
 	damon_report_access(ring, &report);
 }
@@ -55,10 +53,10 @@ static u64 consume(struct kunit *test, struct damon_report_ring *ring)
 	struct damon_access_report got, want;
 
 	KUNIT_ASSERT_NE(test, damon_report_ring_head(ring), ring->tail);
-	got = *damon_report_ring_slot(ring, ring->tail);
+	memcpy(&got, damon_report_ring_slot(ring, ring->tail), sizeof(got));
 	damon_report_ring_consume(ring, ring->tail + 1);
 
-	want = report_of(got.addr);
+	fill_report(&want, got.addr);
 	KUNIT_ASSERT_MEMEQ_MSG(test, &got, &want, sizeof(got), "report %llu is torn", got.addr);
 	return got.addr;
 }
