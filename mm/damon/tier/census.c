@@ -43,6 +43,7 @@ bool tier_count(struct damos_tier *tier, const struct tier_folio *found)
 		old = xa_load(&round->shared, pfn);
 		if (old)
 			tier_tally(tier, found, xa_to_value(old), -1);
+		round->summed |= heat && xa_to_value(old);
 		heat += xa_to_value(old);
 		xa_store(&round->shared, pfn, xa_mk_value(heat & LONG_MAX), GFP_NOWAIT);
 	}

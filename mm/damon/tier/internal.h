@@ -69,6 +69,7 @@ struct tier_folio {
  * @choice:	What is yet to move.
  * @cursors:	How far each side has been searched for it.
  * @shared:	By pfn, the heat of the folios that a walk may meet more than once.
+ * @summed:	One of those is hotter than any piece that it is in.
  * @moved:	The folios that have moved, of which @survey knows nothing.
  * @room:	The pages that the fast side still takes.
  * @wanted:	The room that the next promotion needs.
@@ -91,6 +92,7 @@ struct tier_round {
 	struct tier_choice choice;
 	struct tier_cursor cursors[NR_TIER_SIDES];
 	struct xarray shared, moved;
+	bool summed;
 	long room, wanted;
 	int split_level;
 	bool urgent, fruitful;

@@ -90,8 +90,8 @@ static void tier_gather(struct damos_tier *tier, enum tier_side side)
 		if (side == TIER_FAST)
 			tier_walk(tier, &round->cursors[side], 0, level, tier_pick_cold);
 		else if (!round->wanted)
-			tier_walk(tier, &round->cursors[side], level, TIER_LEVELS - 1,
-				  tier_pick_hot);
+			tier_walk(tier, &round->cursors[side], round->summed ? 0 : level,
+				  TIER_LEVELS - 1, tier_pick_hot);
 	}
 }
 
