@@ -13,8 +13,8 @@ import time
 from _damon_perf_machine import (
     AREA, FAULTS, HOT, SIZE, busy_target, system_ram)
 from _damon_perf_test import (
-    KDAMONDS, PATIENCE, check, check_eq, defer, errno_of, mount_point, read,
-    wait_for, write)
+    KDAMONDS, PATIENCE, Skip, check, check_eq, defer, errno_of, mount_point,
+    read, wait_for, write)
 
 FATES = ('nr_credited', 'nr_lost', 'nr_unusable', 'nr_unmatched')
 MAX_EVENTS = 8
@@ -112,6 +112,9 @@ class Kdamond:
         return int(read(f'{self.dir}/pid'))
 
     def set_event(self, index=0, **files):
+        if 'address' in files and not os.path.exists(
+                f'{self.ctx}/{EVENTS}/{index}/address'):
+            raise Skip('this kernel samples only data addresses')
         for name, value in files.items():
             self.set(f'{EVENTS}/{index}/{name}', value)
 
