@@ -66,6 +66,11 @@ class Boot:
     options: dict[str, str]
     commands: list[str]
 
+    @property
+    def one_cpu(self) -> bool:
+        guest = vm.from_options(self.options)
+        return guest.cpus == 1 or guest.icount  # icount runs all CPUs in one thread
+
     def _judge(self, command: str, output: str, status: int) -> list[Case]:
         name = f'{self.name}/{command}'
         if status == _KSFT_SKIP and not re.search(r'(?m)^1\.\.', output):
@@ -86,7 +91,7 @@ class Boot:
             return
         guest = vm.from_options({'KERNEL': 'debug', 'TIMEOUT': '900', **self.options})
         script = ['cd "$DAMON_SELFTESTS"']
-        if guest.arch == 'x86_64' and guest.cpus != 1 and not guest.icount:
+        if guest.arch == 'x86_64' and not self.one_cpu:
             script.append('"$DAMON_PERF_REPO/testbed/guest/hold_keys.py" || exit')
         for i, command in enumerate(self.commands):
             quoted = shlex.quote(command)

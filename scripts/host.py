@@ -8,6 +8,7 @@ import os
 import shlex
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -122,15 +123,19 @@ def is_executable(path: Path) -> bool:
 
 
 _locked = False
+_threads = threading.RLock()
 
 
 @contextlib.contextmanager
 def cache_lock() -> Iterator[None]:
-    """Keep other processes from changing the cache.  May be nested."""
-    global _locked
-    if _locked:
+    """Keep other processes and threads from changing the cache.  May be nested."""
+    with _threads, contextlib.nullcontext() if _locked else _file_lock():
         yield
-        return
+
+
+@contextlib.contextmanager
+def _file_lock() -> Iterator[None]:
+    global _locked
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / 'lock').open('w') as lock:
         try:

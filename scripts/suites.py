@@ -5,12 +5,13 @@ import fnmatch
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from textwrap import indent
 
 from . import (compile_tests, doc_tests, guest_tests, host_tests, kernel,
-               package_tests, patches, posting_tests)
-from .host import REPO, Error
+               package_tests, patches, posting_tests, vm)
+from .host import JOBS, REPO, Error
 from .tap import Case
 
 Suites = dict[str, Callable[[], Iterable[Case]]]
@@ -74,19 +75,32 @@ def _cases(name: str, suite: Callable[[], Iterable[Case]]) -> Iterator[Case]:
         yield Case(name, 'failed', str(error))
 
 
+def _run(name: str, suite: Callable[[], Iterable[Case]]) -> list[Case]:
+    print(f'== {name}', flush=True)
+    start, cases = time.monotonic(), []
+    for case in _cases(name, suite):
+        cases.append(case)
+        if case.status != 'passed':
+            print(f'{case.status.upper()} {case.name}\n'
+                  + indent(case.detail.rstrip(), '    '), flush=True)
+    passed = sum(case.status == 'passed' for case in cases)
+    print(f'   {name}: {passed} of {len(cases)} ok in '
+          f'{time.monotonic() - start:.0f} s', flush=True)
+    return cases
+
+
 def run(suites: Suites) -> int:
-    cases: list[Case] = []
-    for name, suite in suites.items():
-        print(f'== {name}', flush=True)
-        start, first = time.monotonic(), len(cases)
-        for case in _cases(name, suite):
-            cases.append(case)
-            if case.status != 'passed':
-                print(f'{case.status.upper()} {case.name}\n'
-                      + indent(case.detail.rstrip(), '    '), flush=True)
-        passed = sum(case.status == 'passed' for case in cases[first:])
-        print(f'   {passed} of {len(cases) - first} ok in '
-              f'{time.monotonic() - start:.0f} s', flush=True)
+    """Guests that keep only one core busy come last, one for each core."""
+    light = [boot.name for long in (False, True) for boot in guest_tests.boots(long=long)
+             if boot.one_cpu and boot.name in suites]
+    cases = [case for name in suites if name not in light for case in _run(name, suites[name])]
+    with ThreadPoolExecutor(JOBS) as pool:
+        try:
+            for found in pool.map(lambda name: _run(name, suites[name]), light):
+                cases += found
+        except BaseException:
+            vm.STOP.set()
+            raise
     for case in cases:
         if case.status == 'failed':
             print(f'FAILED {case.name}')

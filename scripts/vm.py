@@ -12,6 +12,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from .host import Error
 
 TIMED_OUT = 124  # as timeout(1)
 DIED = 125  # the guest stopped before the command ended
+STOP = threading.Event()  # ends the guests of other threads, which get no signal
 TROUBLE = {TIMED_OUT: 'timed out', DIED: 'stopped early'}
 OPTIONS = ('KERNEL', 'ARCH', 'CPUS', 'MEM', 'NODES', 'ICOUNT', 'APPEND',
            'PLUGIN_ARGS', 'PLUGIN', 'TIMEOUT')
@@ -237,7 +239,7 @@ def _wait(qemu: 'subprocess.Popen[bytes]', job: Path, timeout: float | None,
                 sink.flush()
                 sink.buffer.write(source.read())
                 sink.buffer.flush()
-            if ended or (timeout and time.monotonic() - start > timeout):
+            if ended or STOP.is_set() or (timeout and time.monotonic() - start > timeout):
                 return ended
             time.sleep(0.1)
 

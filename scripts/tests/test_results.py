@@ -4,6 +4,7 @@
 import contextlib
 import io
 import tempfile
+import threading
 import unittest
 from pathlib import Path
 from unittest import mock
@@ -108,6 +109,19 @@ class Summary(unittest.TestCase):
         with contextlib.redirect_stdout(io.StringIO()) as out:
             self.assertEqual(suites.run({'empty': list, 'broken': broken}), 1)
         self.assertEqual(out.getvalue().splitlines()[-1], '1 passed, 2 failed, 0 skipped')
+
+    def test_guests_with_one_cpu_run_side_by_side(self):
+        both = threading.Barrier(2, timeout=60)
+
+        def meet(status):
+            both.wait()
+            yield tap.Case('a', status)
+
+        with (mock.patch.object(suites, 'JOBS', 2),
+              contextlib.redirect_stdout(io.StringIO()) as out):
+            self.assertEqual(suites.run({'existing-timed': lambda: meet('passed'),
+                                         'existing-leak': lambda: meet('failed')}), 1)
+        self.assertEqual(out.getvalue().splitlines()[-1], '1 passed, 1 failed, 0 skipped')
 
     def test_unknown_suite_is_refused(self):
         self.assertRaisesRegex(Error, 'there are: lint', suites.choose, {'lint': list}, 'lnt')
