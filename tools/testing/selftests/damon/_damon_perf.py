@@ -146,6 +146,12 @@ class Kdamond:
                             ('age/max', 2**32 - 1)):
             self.set(f'schemes/0/access_pattern/{name}', value)
 
+    def allow_young(self):
+        """Let the scheme have pages whose Accessed bit is set."""
+        self.set('schemes/0/filters/nr_filters', 1)
+        for name, value in ('type', 'young'), ('matching', 1), ('allow', 1):
+            self.set(f'schemes/0/filters/0/{name}', value)
+
     def hold(self, how, held):
         """Stage a 'pause', or 'watermarks' that idle it, or their end."""
         if how == 'pause':

@@ -96,6 +96,18 @@ def run(*argv):
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), text.strip()
 
 
+def need_swap():
+    """Use the machine's swap, or the scratch device in DAMON_PERF_SWAP."""
+    if len(read('/proc/swaps').splitlines()) > 1:
+        return
+    device = os.environ.get('DAMON_PERF_SWAP')
+    if not device:
+        raise Skip('needs swap, or a device to overwrite in DAMON_PERF_SWAP')
+    check_eq(run('mkswap', '-q', device, 40960)[0], 0, 'mkswap')
+    check_eq(run('swapon', device)[0], 0, 'swapon')
+    defer(run, 'swapoff', device)
+
+
 def hook(*request):
     if not HOOK:
         raise Skip('needs control of the sampler (DAMON_PERF_HOOK)')

@@ -3,28 +3,13 @@
 
 """A source that has gone blind is reported, and is not taken for cold."""
 
-import os
-
 from _damon_perf import Trace, kdamond
 from _damon_perf_machine import (
     AREA, IBS_L3_MISS_ONLY, MAJOR_FAULTS, MIB, OTHER, PAGE, Target,
-    busy_target, hook, online_cpus, personality, run, sampler, switch_on)
-from _damon_perf_test import (
-    Skip, case, cases, check, check_eq, defer, main, note, read, wait_for)
+    busy_target, hook, need_swap, online_cpus, personality, sampler, switch_on)
+from _damon_perf_test import case, cases, check, check_eq, main, note, wait_for
 
 FAILURES = ('silent', 'mute', 'error', 'unplug')
-
-
-def need_swap():
-    """Use the machine's swap, or the scratch device in DAMON_PERF_SWAP."""
-    if len(read('/proc/swaps').splitlines()) > 1:
-        return
-    device = os.environ.get('DAMON_PERF_SWAP')
-    if not device:
-        raise Skip('needs swap, or a device to overwrite in DAMON_PERF_SWAP')
-    check_eq(run('mkswap', '-q', device, 40960)[0], 0, 'mkswap')
-    check_eq(run('swapon', device)[0], 0, 'swapon')
-    defer(run, 'swapoff', device)
 
 
 def wait_fault(k):
@@ -78,6 +63,7 @@ def hot_memory_is_not_paged_out(how):
     k.wait_regions('heat', lambda regions: all(
         nr for start, _, nr, _ in regions if start < AREA + hot[1]))
     k.set_scheme('pageout', max_accesses=0, min_age=10)
+    k.allow_young()  # or Accessed bits would protect it too
     k.state('commit')
     faults = target.page_faults()
 
