@@ -88,6 +88,9 @@ def set_format_term(event: PerfEvent, pmu: Pmu, name: str, text: str) -> None:
 
 
 def set_rate(event: PerfEvent, name: str, text: str | None) -> None:
+    if name == 'period' and (text or '').lower() == 'auto':
+        event.follow_goal()
+        return
     rate = _damon_perf.to_number(name, text or '', 63)
     if rate == 0:
         raise ValueError('%s should be 1 or more' % name)

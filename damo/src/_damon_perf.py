@@ -11,6 +11,7 @@ import re
 from typing import Any
 
 import _damo_fmt_str
+import _damon_perf_goal
 import _damon_rate
 
 type_hardware = 0
@@ -47,6 +48,9 @@ event_numbers = {
 event_booleans = [
         'freq', 'exclude_kernel', 'exclude_hv', 'may_be_quiet', 'page_size']
 event_texts = ['address', 'access', 'cpus']
+
+# What a kernel with a rate goal reports of it
+rate_results = ['usable_rate', 'effective_rate_goal']
 
 page_size_stats = {
         'nr_base_page': 'base', 'nr_pmd_page': 'PMD', 'nr_pud_page': 'PUD',
@@ -165,6 +169,12 @@ class PerfEvent:
         else:
             raise ValueError('a perf event has no \'%s\'' % name)
 
+    def follows_goal(self) -> bool:
+        return not self.freq and not self.sample_period
+
+    def follow_goal(self) -> None:
+        self.freq, self.sample_freq, self.sample_period = False, 0, 0
+
     def name_and_terms(self) -> tuple[str, list[str]]:
         names = {type_hardware: hardware_events, type_cache: cache_events,
                  type_software: software_events}.get(self.type, {})
@@ -185,7 +195,7 @@ class PerfEvent:
         terms += ['%s=%#x' % (term, getattr(self, term))
                   for term in ['config1', 'config2'] if getattr(self, term)]
         terms.append('freq=%d' % self.sample_freq if self.freq
-                     else 'period=%d' % self.sample_period)
+                     else 'period=%s' % (self.sample_period or 'auto'))
         terms += ['%s=%s' % (term, getattr(self, term)) for term in event_texts
                   if getattr(self, term) != getattr(PerfEvent, term)]
         terms += [term for term in ['page_size', 'may_be_quiet']
@@ -242,7 +252,7 @@ class PerfEvent:
                     '%s had no usable address; if that is most of them, try '
                     'the \'p\' modifier or \'--perf_event auto\'' %
                     share('nr_unusable'))
-        if self.stats.get('nr_throttled'):
+        if self.stats.get('nr_throttled') and not self.follows_goal():
             warnings.append('perf throttled it %d times; lower the rate' %
                             self.stats['nr_throttled'])
         return warnings
@@ -273,19 +283,27 @@ class PerfEvent:
 class PerfEvents:
     '''A context's events, and the settings that they share.'''
     events: list[PerfEvent] = dataclasses.field(default_factory=list)
+    rate_goal: int = 0          # zero leaves it to the kernel
     check_page_tables: bool = False
     budget_bp: int = 0
     interrupt_ns: int = default_interrupt_ns
     heat_max_bytes: int = 0     # zero leaves it to the kernel
 
     # What the kernel reports.
+    usable_rate: int | None = dataclasses.field(default=None, compare=False)
+    effective_rate_goal: int | None = dataclasses.field(
+            default=None, compare=False)
     overhead_bp: int | None = dataclasses.field(default=None, compare=False)
     heat_bytes: int | None = dataclasses.field(default=None, compare=False)
 
     def is_default(self) -> bool:
         return self == PerfEvents()
 
+    def has_goal(self) -> bool:
+        return any(event.follows_goal() for event in self.events)
+
     def drop_results(self) -> None:
+        self.usable_rate = self.effective_rate_goal = None
         self.overhead_bp = self.heat_bytes = None
         for event in self.events:
             event.error, event.stats = '', {}
@@ -293,11 +311,22 @@ class PerfEvents:
     def to_str(self, raw: bool, params_only: bool = False) -> str:
         lines = ['event %d: %s' % (idx, event.to_str(raw, params_only))
                  for idx, event in enumerate(self.events)]
+        if self.has_goal():
+            lines.append('rate goal: %s' % (
+                '%s samples/s' % format_nr(self.rate_goal, raw)
+                if self.rate_goal else 'auto'))
+        if not params_only and self.effective_rate_goal:
+            lines[-1] += ' (%s in force)' % format_nr(
+                    self.effective_rate_goal, raw)
+        if not params_only and self.usable_rate is not None:
+            lines.append(
+                    'usable samples/s: %s' % format_nr(self.usable_rate, raw))
         lines.append('page table check: %s' %
                      ('on' if self.check_page_tables else 'off'))
         lines.append('budget: %s' % (
             '%s of a CPU' % format_bp(self.budget_bp, raw)
-            if self.budget_bp else 'none'))
+            if self.budget_bp else
+            'auto' if self.has_goal() and not self.rate_goal else 'none'))
         if self.interrupt_ns != default_interrupt_ns:
             lines.append('interrupt cost: %d ns' % self.interrupt_ns)
         if not params_only and self.overhead_bp is not None:
@@ -317,6 +346,10 @@ class PerfEvents:
         for name, value in kv.items():
             if name == 'events':
                 perf.events = [PerfEvent.from_kvpairs(e) for e in value]
+            elif name == 'rate_goal':
+                perf.rate_goal = _damon_perf_goal.to_goal(name, value or 'auto')
+            elif name in rate_results:
+                setattr(perf, name, to_number(name, value, 64))
             elif name == 'check_page_tables':
                 perf.check_page_tables = to_bool(name, value)
             elif name in ['budget_bp', 'interrupt_ns', 'overhead_bp']:
@@ -332,6 +365,11 @@ class PerfEvents:
               'check_page_tables': self.check_page_tables,
               'budget_bp': self.budget_bp,
               'interrupt_ns': self.interrupt_ns}
+        if self.rate_goal:
+            kv['rate_goal'] = self.rate_goal
+        for name in rate_results:
+            if not params_only and getattr(self, name) is not None:
+                kv[name] = getattr(self, name)
         if not params_only and self.overhead_bp is not None:
             kv['overhead_bp'] = self.overhead_bp
         if self.heat_max_bytes:

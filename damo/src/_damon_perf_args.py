@@ -15,6 +15,7 @@ import _damo_perf_auto
 import _damo_perf_spec
 import _damon
 import _damon_perf
+import _damon_perf_goal
 import _damon_perf_sysfs
 import _damon_rate
 import _damon_sysfs
@@ -22,7 +23,7 @@ from _damon_perf import PerfEvent, PerfEvents
 
 option_names = {
         'events': '--perf_event', 'budget_bp': '--perf_budget',
-        'interrupt_ns': '--perf_interrupt_ns',
+        'interrupt_ns': '--perf_interrupt_ns', 'rate_goal': '--perf_rate',
         'heat_max_bytes': '--perf_heat_max_bytes',
         'check_page_tables': '--perf_check_page_tables'}
 
@@ -44,19 +45,29 @@ class PerfOption(argparse.Action):
                  values if value is None else value)]
 
 
-def events_for(spec: str) -> list[PerfEvent]:
+def events_for(spec: str, goal_given: bool = False) -> list[PerfEvent]:
     if spec.lower() == 'none':
         return []
     name, terms, modifiers = _damo_perf_spec.split_spec(spec)
+    has_rate = {'period', 'freq'} & set(dict(_damo_perf_spec.split_terms(terms)))
+
+    def parse(text: str) -> list[PerfEvent]:
+        events = _damo_perf_spec.parse(text)
+        if not has_rate and (goal_given or name == 'auto'):
+            for event in events:
+                event.follow_goal()
+        return events
+
     if name != 'auto':
-        return _damo_perf_spec.parse(spec)
+        return parse(spec)
     events = []
     for sampler, chosen in _damo_perf_auto.choose(terms, modifiers):
-        for event in _damo_perf_spec.parse(chosen):
+        for event in parse(chosen):
             events.append(event)
             # Not to stdout, where 'damo args damon' writes JSON.
             sys.stderr.write('auto chose %s: %s, %s\n' % (
                 sampler, chosen,
+                'at the rate goal' if event.follows_goal() else
                 '%d samples/s per CPU' % event.sample_freq if event.freq
                 else 'one sample in %d' % event.sample_period))
     return events
@@ -68,12 +79,17 @@ def given(args: argparse.Namespace) -> bool:
 
 def settings_for(args: argparse.Namespace) -> tuple[Settings, str | None]:
     settings: Settings = []
-    for ctx_idx, field, text in args.perf_options if given(args) else []:
+    options = args.perf_options if given(args) else []
+    with_goal = {idx for idx, field, _ in options if field == 'rate_goal'}
+    for ctx_idx, field, text in options:
         value = text
+        goal_given = bool(with_goal & {None, ctx_idx})
         try:
             if field == 'events':
                 value = [event for spec in _damo_perf_spec.split_list(text)
-                         for event in events_for(spec)]
+                         for event in events_for(spec, goal_given)]
+            elif field == 'rate_goal':
+                value = _damon_perf_goal.to_goal('it', text)
             elif field == 'budget_bp':
                 value = _damon_perf.percent_to_bp(text)
             elif field == 'interrupt_ns':
@@ -98,6 +114,9 @@ def apply_to(perf: PerfEvents,
             continue
         if not perf.events:
             raise ValueError('%s needs a --perf_event' % option_names[field])
+        if field == 'rate_goal' and not perf.has_goal():
+            raise ValueError('--perf_rate has no effect, as each event has its '
+                             'own period or freq; give one period=auto')
         setattr(perf, field, value)
     return perf
 
@@ -168,6 +187,9 @@ def set_argparser(parser: argparse.ArgumentParser, hide_help: bool) -> None:
         'find accesses by sampling this event: auto, none, or as for perf, '
         'e.g., cpu/mem-loads,ldlat=30,freq=5000/P; can be repeated',
         metavar='<spec>', hide=False)
+    add('--perf_rate', 'rate_goal',
+        'usable samples a second on the whole machine, for the events with no '
+        'period or freq of their own', metavar='<samples>', hide=False)
     add('--perf_budget', 'budget_bp',
         'slow the sampling down to this share of one CPU, e.g., 1%%',
         metavar='<percent>')

@@ -13,6 +13,7 @@ from typing import Any
 import _damo_fs
 import _damo_pmu
 import _damon_perf
+import _damon_perf_goal
 import _damon_rate
 import _damon_sysfs
 
@@ -36,11 +37,13 @@ def write_files(dir_path: str, values: dict[str, Any]) -> str | None:
     return None
 
 
-def write_event_dir(dir_path: str,
-                    event: _damon_perf.PerfEvent) -> str | None:
+def write_event_dir(dir_path: str, event: _damon_perf.PerfEvent,
+                    knows_goal: bool) -> str | None:
     values = {name: getattr(event, name) for name in [
         *_damon_perf.event_numbers, *_damon_perf.event_booleans,
         *_damon_perf.event_texts]}
+    if event.follows_goal() and not knows_goal:
+        values.update(_damon_perf_goal.fixed_rate(event.pmu))
     if event.pmu is not None:
         pmu = _damo_pmu.pmu_of_name(event.pmu)
         if pmu is None:
@@ -59,10 +62,18 @@ def write_perf_events_dir(dir_path: str,
     '''Write every file, so that nothing is left from an earlier run.'''
     if not os.path.isdir(dir_path):
         return unsupported_msg if perf.events else None
+    knows_goal = os.path.isfile(os.path.join(dir_path, 'rate_goal'))
+    if perf.rate_goal and not knows_goal:
+        return ('this kernel has no perf_events/rate_goal; leave --perf_rate '
+                'out, or give each event a period or freq')
     err: str | None = _damon_sysfs.ensure_nr_file_for(
             os.path.join(dir_path, 'nr_perf_events'), perf.events)
     for idx, event in enumerate(perf.events):
-        err = err or write_event_dir(os.path.join(dir_path, '%d' % idx), event)
+        err = err or write_event_dir(os.path.join(dir_path, '%d' % idx), event,
+                                     knows_goal)
+    if knows_goal:
+        err = err or write_files(dir_path, {
+            'rate_goal': perf.rate_goal or ('auto' if perf.has_goal() else 0)})
     if os.path.isfile(os.path.join(dir_path, 'heat_max_bytes')):
         err = err or write_files(dir_path,
                                  {'heat_max_bytes': perf.heat_max_bytes})
@@ -91,6 +102,11 @@ def files_content_to_event(content: dict[str, Any]) -> _damon_perf.PerfEvent:
     return event
 
 
+def number_in(content: dict[str, Any], name: str) -> int | None:
+    '''Older kernels lack some files.'''
+    return int(content[name]) if name in content else None
+
+
 def files_content_to_perf_events(
         content: dict[str, Any] | None) -> _damon_perf.PerfEvents:
     if content is None:
@@ -100,12 +116,14 @@ def files_content_to_perf_events(
                     for idx in range(int(content['nr_perf_events']))],
             check_page_tables=_damon_perf.to_bool(
                 'check_page_tables', content['check_page_tables']),
+            rate_goal=int(content.get('rate_goal', '0').replace('auto', '0')),
+            usable_rate=number_in(content, 'usable_rate'),
+            effective_rate_goal=number_in(content, 'effective_rate_goal'),
             budget_bp=int(content['budget_bp']),
             interrupt_ns=int(content['interrupt_ns']),
             heat_max_bytes=int(content.get('heat_max_bytes', 0)),
             overhead_bp=int(content['overhead_bp']),
-            heat_bytes=(int(content['heat_bytes'])
-                        if 'heat_bytes' in content else None))
+            heat_bytes=number_in(content, 'heat_bytes'))
 
 
 def perf_events_dir_of(kdamond_idx: int) -> str:
