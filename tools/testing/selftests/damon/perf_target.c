@@ -12,7 +12,7 @@
  * Offsets and lengths are in bytes.
  *
  *   touch OFF LEN                 fault on each page, once
- *   load OFF LEN STEP             load once from every STEP bytes
+ *   store OFF LEN STEP            store once to every STEP bytes
  *   fault OFF LEN                 fault on the pages until the next command
  *   access OFF LEN [OFF2 LEN2]    load from one range, and store to the other,
  *                                 until the next command
@@ -196,9 +196,9 @@ static void run(const char *cmd, const unsigned long *arg)
 	if (!strcmp(cmd, "touch")) {
 		touch(arg[0], arg[1]);
 		answer(0);
-	} else if (!strcmp(cmd, "load")) {
+	} else if (!strcmp(cmd, "store")) {
 		for (unsigned long i = 0; i < arg[1]; i += arg[2])
-			asm volatile("" : : "r" (AREA[arg[0] + i]) : "memory");
+			AREA[arg[0] + i] = 1;
 		answer(0);
 	} else if (!strcmp(cmd, "fault")) {
 		for (answer(0); !command_waits();)
