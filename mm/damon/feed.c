@@ -3,6 +3,7 @@
 
 #include <linux/slab.h>
 
+#include "cgroup.h"
 #include "heat/heat.h"
 #include "page-size.h"
 #include "plan.h"
@@ -61,6 +62,8 @@ static int damon_feed_credit(struct damon_ctx *ctx, const struct damon_spaces *s
 	/* A report of the other kind is from before a change of operations. */
 	if (physical != !report->mm || overflows_type(addr, unsigned long))
 		return ret;
+	if (!damon_cgroup_has_pfn(ctx, PHYS_PFN(report->addr)))
+		return -ERANGE;
 
 	for (unsigned int i = damon_spaces_find(spaces, report->mm);
 	     i < spaces->nr && spaces->space[i].mm == report->mm; i++) {

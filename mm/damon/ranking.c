@@ -16,7 +16,7 @@ struct damon_ranking_walk {
 	u64 addr_unit;
 };
 
-static int damon_ranking_add(struct damon_ranking *ranking, union damon_ranking_row row)
+int damon_ranking_add(struct damon_ranking *ranking, union damon_ranking_row row)
 {
 	if (ranking->nr == ranking->capacity) {
 		size_t capacity = max(2 * ranking->capacity, PAGE_SIZE / sizeof(row));

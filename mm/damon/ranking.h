@@ -36,5 +36,7 @@ struct damon_ranking {
 int damon_ranking_take(struct damon_ranking *ranking, struct damon_ctx *ctx,
 		       struct pid_namespace *ns);
 void damon_ranking_free(struct damon_ranking *ranking);
+int damon_ranking_add(struct damon_ranking *ranking, union damon_ranking_row row);
+int damon_ranking_confine(struct damon_ranking *ranking, const struct damon_ctx *ctx);
 
 #endif /* _DAMON_RANKING_H */

@@ -108,6 +108,7 @@ int damon_sysfs_ranking_update(struct damon_sysfs_ranking **slot, const char *na
 	if (!ctx)
 		return -EINVAL;
 	err = damon_call(ctx, &control) ?: control.return_code;
+	err = err ?: damon_ranking_confine(&request.ranking, ctx);
 	file = err ? NULL : damon_sysfs_ranking_new(name, &request.ranking);
 	if (!file) {
 		damon_ranking_free(&request.ranking);
