@@ -17,6 +17,20 @@ _OPTIONS = ('PERF_EVENTS', 'DAMON', 'DAMON_VADDR', 'DAMON_PADDR', 'DAMON_SYSFS',
             'DAMON_PERF')
 _ARCHES = {'aarch64': 'arm64', 'ppc64le': 'powerpc'}
 _KEYS = ('SYSTEM_TRUSTED_KEYS', 'SYSTEM_REVOCATION_KEYS')
+_CONFIG = 'etc/damo/service.conf'
+# Nothing here enables the unit.  An upgrade restarts it if it runs.
+_DAMO_SCRIPTS = {
+    'postinst': '''py3compile -p damo
+if [ -d /run/systemd/system ]; then
+    systemctl daemon-reload
+    deb-systemd-invoke try-restart damo.service || true
+fi''',
+    'prerm': '''if [ "$1" = remove ] && [ -d /run/systemd/system ]; then
+    systemctl disable damo.service
+    deb-systemd-invoke stop damo.service || true
+fi
+py3clean -p damo''',
+}
 
 
 def kernel() -> Kernel:
@@ -62,7 +76,7 @@ def _linux(config: Path, out: Path) -> None:
         package.unlink()
 
 
-def _damo(out: Path) -> None:
+def damo(out: Path) -> None:
     """A package that takes the place of Debian's."""
     series = sources.damo().sync()
     version = series.git('log', '-1', '--format=%s', 'base').split()[1]
@@ -82,9 +96,11 @@ def _damo(out: Path) -> None:
             'Recommends: gnuplot-nox | gnuplot, python3-yaml\n'
             'Description: DAMON user-space tool, with perf event sampling\n'
         ).encode())
-        for script, action in ('postinst', 'py3compile'), ('prerm', 'py3clean'):
-            host.write(root / 'DEBIAN' / script,
-                       f'#!/bin/sh\nexec {action} -p damo\n'.encode(), True)
+        for path in 'usr/lib/systemd/system/damo.service', _CONFIG:
+            host.write(root / path, (series.tree / 'packaging' / Path(path).name).read_bytes())
+        host.write(root / 'DEBIAN/conffiles', f'/{_CONFIG}\n'.encode())
+        for script, text in _DAMO_SCRIPTS.items():
+            host.write(root / 'DEBIAN' / script, f'#!/bin/sh\nset -e\n{text}\n'.encode(), True)
         host.run(['chmod', '-R', 'a+rX,go-w', root])
         host.run(['dpkg-deb', '--root-owner-group', '--build', root, out])
 
@@ -98,6 +114,6 @@ def build(config: Path, out: Path) -> list[Path]:
     for old in out.glob('*.deb'):
         old.unlink()
     with host.cache_lock():
-        _damo(out)
+        damo(out)
         _linux(config, out)
     return sorted(out.glob('*.deb'))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Boot kernels that are no test kernels: the packaged one, and the stock one."""
+"""Boot the packages: their kernel, a stock one, and damo's unit under systemd."""
 
 import re
 import shlex
@@ -7,11 +7,12 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import deb, host, kernel, sources
+from . import deb, debian, host, kernel, sources, tap, vm
 from .guest_tests import Boot
-from .host import REPO
+from .host import LOGS, REPO
 from .series import git
 from .tap import Case
+from .userland import PYTHON
 
 
 def run() -> Iterator[Case]:
@@ -36,3 +37,37 @@ def run() -> Iterator[Case]:
         build.make('Building stock', 'olddefconfig', 'bzImage')
         yield from boot('stock-kernel', build.directory / release.image_path,
                         'testbed/damo/test_commands.py', 'stock_kernel')
+
+
+def _promtool(metrics: bytes) -> Case:
+    promtool = debian.program('trixie', 'promtool', 'promtool')
+    try:
+        host.run([promtool, 'check', 'metrics'], REPO, metrics)
+    except host.Error as error:
+        return Case('service/promtool', 'failed', str(error))
+    return tap.check('service/promtool', 'no metrics' * (b'damon_tier_bytes' not in metrics))
+
+
+def service() -> Iterator[Case]:
+    """Two boots.  The second has only what the first left on its disk."""
+    debian.need('service')
+    # damon_stat runs from boot, as it does on Debian.
+    guest = vm.Guest(cpus=1, nodes=2, mem='1G', append='damon_stat.enabled=1', timeout=1500)
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        with host.cache_lock():
+            deb.damo(work)
+        # A guest would take a minute to compile the modules.
+        host.run(['dpkg-deb', '--extract', *work.glob('*.deb'), work / 'root'])
+        host.run([PYTHON, '-m', 'compileall', '-q', work / 'root'])
+        for boot in 'install', 'reboot':
+            result = vm.run(shlex.join([str(REPO / 'testbed/tests/systemd-boot'), name, boot]),
+                            guest, log=LOGS / f'service-{boot}-kernel.log')
+            host.write(LOGS / f'service-{boot}.log', (result.stdout + result.stderr).encode())
+            yield from tap.parse(f'service/{boot}', result.stdout)
+            if result.status or result.trouble:
+                yield Case(f'service/{boot}', 'failed',
+                           result.trouble or host.tail(result.stderr, 30))
+                return
+            host.write(work / 'disk.tar', result.files['disk.tar'])
+        yield _promtool(result.files.get('damo.prom', b''))

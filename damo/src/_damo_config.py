@@ -228,7 +228,7 @@ def warn_of_ignored(args: argparse.Namespace,
                     parser: argparse.ArgumentParser) -> None:
     '''parser has the options that make kdamonds, and no others.'''
     used = ['kdamonds', 'deducible_target', 'target_pid', 'perf_options',
-            'kdamond', 'damon_ctx', 'damon_target']
+            'kdamond', 'damon_ctx', 'damon_target', 'cgroup']
     for name, default in vars(parser.parse_args([])).items():
         if name not in used and getattr(args, name, None) not in [
                 default, None, []]:

@@ -54,8 +54,16 @@ def mappings(ranking: Ranking, target: Target) -> list[Area]:
     return areas
 
 
+def owners(ranking: Ranking, by: str) -> list[Area]:
+    if by not in ranking.owners:
+        raise RankingError('this record does not tell whose the pages are; for '
+                           '--by %s, record with --cgroup' % by)
+    return ranking.owners[by]
+
+
 def processes(ranking: Ranking, target: Target) -> list[Area]:
-    need_process(target, 'process')
+    if not target.pid:
+        return owners(ranking, 'process')
     name = '%d %s' % (target.pid, ranking.comms.get(str(target.pid), ''))
     return [(name.strip(), *everywhere)]
 
@@ -81,8 +89,10 @@ def nodes(ranking: Ranking, target: Target) -> list[Area]:
 
 
 def cgroups(ranking: Ranking, target: Target) -> list[Area]:
-    raise RankingError('--by cgroup is not supported: the ranking does not '
-                       'say which cgroup memory belongs to')
+    if not target.pid:
+        return owners(ranking, 'cgroup')
+    raise RankingError('--by cgroup is not supported for virtual addresses; '
+                       'monitor with --cgroup')
 
 
 areas_by = {'mapping': mappings, 'process': processes, 'cgroup': cgroups,

@@ -25,6 +25,8 @@ from typing import Any
 
 import _damo_event_name
 import _damo_fs
+import _damo_owners
+import _damon_cgroup
 import _damon_perf_sysfs
 import _damon_sysfs
 
@@ -97,6 +99,10 @@ class Ranking:
     zoneinfo: str = ''
     comms: dict[str, str] = dataclasses.field(default_factory=dict)
     maps: dict[str, str] = dataclasses.field(default_factory=dict)
+    # Of physical memory: the cgroup that it is confined to, and whose it is
+    cgroup: str = ''
+    owners: dict[str, list[_damo_owners.Area]] = dataclasses.field(
+            default_factory=dict)
 
     def __post_init__(self) -> None:
         self.targets, self.rate_unit = parse(self.words)
@@ -108,6 +114,13 @@ class Ranking:
             self.comms[pid] = read_proc(pid, 'comm').removesuffix('\n')
             self.maps[pid] = read_proc(pid, 'maps')
 
+    def read_owners(self, by: str) -> None:
+        if by in _damo_owners.finders and [t.pid for t in self.targets] == [0]:
+            try:
+                self.owners[by] = _damo_owners.find(by, self.targets[0], self.cgroup)
+            except OSError as e:
+                raise RankingError('cannot tell whose the pages are: %s' % e) from None
+
     def to_kvpairs(self) -> dict[str, Any]:
         kv = {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
         return {**kv, 'byteorder': sys.byteorder, 'words': base64.b64encode(
@@ -118,7 +131,7 @@ class Ranking:
         words = array.array('Q', zlib.decompress(base64.b64decode(kv['words'])))
         if kv['byteorder'] != sys.byteorder:
             words.byteswap()
-        known = {f.name: kv[f.name] for f in dataclasses.fields(cls)}
+        known = {f.name: kv[f.name] for f in dataclasses.fields(cls) if f.name in kv}
         known['words'] = words
         return cls(**known)
 
@@ -163,6 +176,7 @@ def take(kdamond_idx: int, nr_tries: int = 8) -> Ranking:
         try:
             words = read_words(kdamond_idx)
             events = _damon_perf_sysfs.perf_events_of(kdamond_idx).events
+            cgroup = _damon_cgroup.cgroup_of(kdamond_idx)
             break
         except OSError as e:
             # Another program has the interface, or has replaced the file.
@@ -170,7 +184,7 @@ def take(kdamond_idx: int, nr_tries: int = 8) -> Ranking:
                 raise RankingError('cannot read the ranking: %s' % e) from None
             time.sleep(random.uniform(0, 0.02 * 2**nr_tried))
     ranking = Ranking(kdamond_idx, words, _damo_event_name.of_events(events) or
-                      _damo_event_name.unknown)
+                      _damo_event_name.unknown, cgroup=cgroup or '')
     ranking.read_surroundings()
     return ranking
 
@@ -229,6 +243,9 @@ class Recorder:
                     any(any(target.rates) for target in new.targets) and
                     new.nr_samples >= min(old.nr_samples, remnant_samples)):
                 self.rankings[idx] = new
+                for by in _damo_owners.finders if new.cgroup else []:
+                    with contextlib.suppress(RankingError):
+                        new.read_owners(by)
 
     def poll(self) -> None:
         '''Less often as the record grows, and for a tenth of the time at most.'''

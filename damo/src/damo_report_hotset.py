@@ -16,11 +16,13 @@ from itertools import repeat
 from operator import sub
 from typing import Any
 
+import _damo_cgroup
 import _damo_fmt_str
 import _damo_hotset_groups
 import _damo_hotset_plot
 import _damo_ranking
 import _damon
+import _damon_cgroup
 import _damon_perf_sysfs
 import _damon_rate
 import _damon_sysfs
@@ -66,11 +68,18 @@ def live_rankings(kdamond_idx: int | None) -> list[Ranking]:
     return rankings
 
 
+def kdamond_of(cgroup: str) -> int:
+    for idx in _damon_cgroup.idxs_of(cgroup) if _damo_ranking.supported() else []:
+        return idx
+    raise NotRunning('cgroup %s is not monitored' % cgroup)
+
+
 def ranking_for(args: argparse.Namespace) -> Ranking:
     if args.input is None:
         _damon.ensure_root_permission()
         try:
-            rankings = live_rankings(args.kdamond_idx)
+            rankings = live_rankings(args.kdamond_idx if args.cgroup is None
+                                     else kdamond_of(args.cgroup))
         except NotRunning:
             if not os.path.exists(default_record):
                 raise
@@ -78,14 +87,21 @@ def ranking_for(args: argparse.Namespace) -> Ranking:
             sys.stderr.write('nothing runs; reading %s\n' % default_record)
     if args.input is not None:
         rankings = [ranking for ranking in _damo_ranking.load(args.input)
-                    if args.kdamond_idx in [None, ranking.kdamond_idx]]
+                    if args.kdamond_idx in [None, ranking.kdamond_idx] and
+                    args.cgroup in [None, ranking.cgroup]]
     if not rankings:
-        raise RankingError('%s has no ranking of that kdamond' % args.input)
+        raise RankingError('%s has no ranking of that %s' % (
+            args.input, 'cgroup' if args.cgroup else 'kdamond'))
+    if len(rankings) > 1 and all(ranking.cgroup for ranking in rankings):
+        raise RankingError('choose with --cgroup: %s' % ', '.join(
+            _damo_cgroup.printable(ranking.cgroup) for ranking in rankings))
     # They may count different events, or the same memory twice.
     if len(rankings) > 1:
         raise RankingError(
                 'kdamonds %s each have a ranking; choose with --kdamond_idx' %
                 ', '.join('%d' % ranking.kdamond_idx for ranking in rankings))
+    if args.input is None:
+        rankings[0].read_owners(args.by)
     return rankings[0]
 
 
@@ -99,6 +115,7 @@ def summary_of(curve: Curve, size: int) -> dict[str, Any]:
             'total_events_per_sec': round(total_rate, 3),
             'monitored_bytes': sum(t.monitored_bytes for t in ranking.targets),
             'nr_samples': ranking.nr_samples,
+            **({'cgroup': ranking.cgroup} if ranking.cgroup else {}),
             'enough_samples': ranking.nr_samples >= curve.samples_needed()}
 
 
@@ -122,10 +139,6 @@ def json_text(report: dict[str, Any], curve: Curve, parts: list[Part]) -> str:
               for size, share in _damo_hotset_plot.points(curve, 2)]
     return '%s, "ranges": [%s]}' % (
             json.dumps({**report, 'curve': points})[:-1], ', '.join(ranges))
-
-
-def printable(text: str) -> str:
-    return ''.join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def group_lines(report: dict[str, Any], by: str, raw: bool) -> list[str]:
@@ -174,7 +187,7 @@ def text(report: dict[str, Any], curve: Curve, args: argparse.Namespace) -> str:
         lines += _damo_hotset_plot.text_lines(curve, raw)
     else:
         lines += range_lines(curve.hottest(report['bytes']), raw)
-    return '\n'.join(map(printable, lines))
+    return '\n'.join(map(_damo_cgroup.printable, lines))
 
 
 def report_hotset(args: argparse.Namespace) -> None:
@@ -228,6 +241,7 @@ def set_argparser(parser: argparse.ArgumentParser) -> None:
             default_record)
     parser.add_argument('--kdamond_idx', type=int, metavar='<index>',
                         help='which kdamond, if several sample')
+    _damon_cgroup.add_option(parser, 'which cgroup, if several are monitored')
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument('--size', metavar='<bytes>',
                         help='the best memory of this size, e.g., 4G')

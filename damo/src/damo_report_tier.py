@@ -12,9 +12,11 @@ import json
 import sys
 from typing import Any
 
+import _damo_cgroup
 import _damo_fmt_str
 import _damon
 import _damon_args
+import _damon_cgroup
 import _damon_perf_sysfs
 from _damon_tier import Tier
 
@@ -50,13 +52,17 @@ def to_text(found: dict[str, Any], raw: bool) -> str:
 def main(args: argparse.Namespace) -> None:
     _damon.ensure_root_and_initialized(args)
     err = _damon.update_schemes_stats()
-    tiers = [scheme.tier for kdamond in _damon.current_kdamonds()
+    tiers = [(ctx.cgroup, scheme.tier) for kdamond in _damon.current_kdamonds()
              if kdamond.state == 'on' for ctx in kdamond.contexts
-             for scheme in ctx.schemes if scheme.tier is not None]
+             for scheme in ctx.schemes if scheme.tier is not None and
+             args.cgroup in [None, ctx.cgroup]]
     if err is not None or not tiers:
         sys.exit(err or 'tiering is not running; start it with \'damo tier\'')
-    for tier in tiers:
-        print(json.dumps(figures(tier)) if args.format == 'json' else
+    for cgroup, tier in tiers:
+        named = {'cgroup': cgroup} if cgroup else {}
+        if cgroup and args.format != 'json':
+            print('Cgroup %s' % _damo_cgroup.printable(cgroup))
+        print(json.dumps({**named, **figures(tier)}) if args.format == 'json' else
               to_text(figures(tier), args.raw_number))
     _damon_perf_sysfs.pr_warnings()
 
@@ -67,4 +73,5 @@ def set_argparser(parser: argparse.ArgumentParser) -> None:
                         default='text', help='json gives one line a scheme')
     parser.add_argument('--raw_number', action='store_true',
                         help='use machine-friendly raw numbers')
+    _damon_cgroup.add_option(parser, 'only this cgroup')
     _damon_args.add_interface_debug_args(parser)

@@ -13,11 +13,13 @@ import os
 import sys
 from pathlib import Path
 
+import _damo_cgroup
 import _damo_nodes
 import _damo_perf_auto
 import _damo_perf_spec
 import _damon
 import _damon_args
+import _damon_cgroup
 import _damon_rate
 import _damon_tier
 import damo_start
@@ -77,7 +79,8 @@ def start(args: argparse.Namespace) -> None:
                             to_size('--fast_size', args.fast_size))
     rate = to_size('--max_migration', args.max_migration)
     pids = list(dict.fromkeys(args.target_pid))
-    options = start_args(target_options(pids) +
+    cgroup = ['--cgroup=' + args.cgroup] if args.cgroup else []
+    options = start_args(cgroup + target_options(pids) +
                          event_options(args.perf_event or ['auto']))
     _damon.ensure_root_and_initialized(options)
     kdamonds, err = _damon_args.kdamonds_for(options)
@@ -87,14 +90,19 @@ def start(args: argparse.Namespace) -> None:
             action=_damon_tier.action, apply_interval_us=apply_interval_us,
             quotas=_damon.DamosQuotas(sz_bytes=rate, reset_interval_ms=1000),
             tier=tier)
+    if args.cgroup:
+        # The action counts the workload's memory by this filter.
+        scheme.filters = [_damon.DamosFilter('memcg', True, allow=True,
+                                             memcg_path=args.cgroup)]
     kdamonds[0].contexts[0].schemes = [scheme]
 
     damo_start.handle_modules(args)
-    err, _ = _damon_args.turn_damon_on(start_args(['--kdamonds', json.dumps(
+    err, _ = _damon_cgroup.turn_damon_on(start_args([*cgroup, '--kdamonds', json.dumps(
         {'kdamonds': [kdamonds[0].to_kvpairs(raw=True)]})]))
     if err is not None:
         raise ValueError(err)
     print('Tiering %s %s.' % (
+        'cgroup ' + _damo_cgroup.printable(args.cgroup) if args.cgroup else
         'process ' + ', '.join(map(str, pids)) if pids else 'the whole machine',
         tier.to_str(False)))
     if os.path.exists(numa_balancing) and int(Path(numa_balancing).read_text()):
@@ -121,6 +129,8 @@ def set_argparser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--target_pid', type=int, metavar='<pid>', nargs='+',
                         action='extend', default=[],
                         help='these processes, not the whole machine')
+    _damon_cgroup.add_option(parser, 'this cgroup and those below it; others '
+                             'can be tiered beside it')
     parser.add_argument('--perf_event', metavar='<spec>', action='append',
                         help='what to sample (default: auto, which takes cache '
                         'misses where it can)')

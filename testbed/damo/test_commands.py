@@ -377,10 +377,11 @@ CASES = [start_auto, report_damon, report_access, hotset, tune, refused_tune,
          kernel_without_perf_events]
 
 
-def main():
+def main(usual=CASES):
     if os.uname().nodename != 'guest':
         sys.exit('This takes DAMON over: run it with "make vm".')
-    cases = [globals()[name] for name in sys.argv[1:]] or CASES
+    known = {**globals(), **{case.__name__: case for case in usual}}
+    cases = [known[name] for name in sys.argv[1:]] or usual
     os.chdir(tempfile.mkdtemp())
     trim_path()
     sys.path.insert(0, os.environ['DAMON_PERF_CACHE'] + '/damo/src')

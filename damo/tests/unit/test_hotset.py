@@ -140,9 +140,7 @@ class TestLive(HotsetTestCase):
                          [{'start': MIB, 'end': 2 * MIB}])
         self.assertEqual(self.groups('node'), [['node 0', 5 * MIB, 5000, 5000],
                                                ['node 1', 5 * MIB, 4000, 5000]])
-        for by in ['mapping', 'process']:
-            self.assertIn('needs virtual', self.refusal('--by ' + by))
-        self.assertIn('not supported', self.refusal('--by cgroup'))
+        self.assertIn('needs virtual', self.refusal('--by mapping'))
 
     def test_too_few_samples(self):
         for size, nr_samples in [(MIB, 3999), (64 << 30, 10000)]:
