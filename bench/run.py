@@ -21,7 +21,8 @@ from . import page, trial
 from .trial import Json
 
 HERE = Path(__file__).parent
-SECTIONS = ['scatter', 'paddr', 'programs', 'accuracy', 'patterns', 'moving', 'forgetting',
+SECTIONS = ['scatter', 'paddr', 'programs', 'service',
+            'accuracy', 'patterns', 'moving', 'forgetting',
             'cost', 'budget', 'capacity', 'tiering']
 
 

@@ -23,6 +23,7 @@ PACKAGES = {
     'bench': 'file postgresql redis-server sqlite3',
     'deb': ('build-essential cpio debhelper dwarves gawk kmod libdw-dev '
             'libssl-dev lz4 rsync zstd'),
+    'service': 'systemd',
     'fetch': 'debian-archive-keyring python-apt-common',
 }
 _KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg'

@@ -44,7 +44,8 @@ def usual(arch: str = 'x86_64') -> Suites:
 
 
 def long() -> Suites:
-    return {**_boots('x86_64', True), 'deb': package_tests.run}
+    return {**_boots('x86_64', True), 'deb': package_tests.run,
+            'service': package_tests.service}
 
 
 def commits() -> Suites:
