@@ -23,7 +23,7 @@ words = {'branch-miss': 'branch-misses', 'miss': 'misses', 'fault': 'faults',
          'access': 'accesses', 'both': 'accesses', 'references': 'accesses'}
 
 # Events that 'auto' chooses, and that Intel's driver does not list.
-intel_words = {0x81d0: 'loads', 0x82d0: 'stores'}
+intel_words = {0x81d0: 'loads', 0x82d0: 'stores', 0x83d0: 'accesses'}
 
 
 def has_term(event: PerfEvent, pmu: _damo_pmu.Pmu, term: str) -> bool:

@@ -7,7 +7,6 @@ Parse perf's event syntax.  Mistakes raise ValueError.
 from __future__ import annotations
 
 import re
-import sys
 from typing import Iterable
 
 import _damo_perf_tool
@@ -24,8 +23,6 @@ damon_terms = ['address', 'access', 'cpus', 'page_size', 'may_be_quiet']
 common_terms = ['period', 'freq', *config_fields, *damon_terms]
 
 raw_pattern = re.compile(r'r(?:0x)?([0-9a-f]+)', re.IGNORECASE)
-
-intel_all_loads = 'event=0xd0,umask=0x81'
 
 # A name and a value.  The value is None if only the name was given.
 Terms = list[tuple[str, 'str | None']]
@@ -199,12 +196,10 @@ def typed_pmu_event(pmu: Pmu, terms: Terms, modifiers: str) -> PerfEvent:
     names = [name.lower() for name, _ in terms]
     if 'mem-loads' not in names and 'mem-stores' not in names:
         return pmu_event(pmu, terms, modifiers)
-    if ('mem-loads' in names and 'mem-loads-aux' in pmu.events() and
-            'ldlat' not in names):
-        sys.stderr.write('mem-loads of %s works only in a group, which DAMON '
-                         'cannot have; sampling all loads\n' % pmu.name)
-        terms = split_terms(intel_all_loads) + [
-                term for term in terms if term[0].lower() != 'mem-loads']
+    if 'mem-loads' in names and 'mem-loads-aux' in pmu.events():
+        # It has a data source only in a group, and needs none to be a load.
+        terms = [(name, value) for name, value in terms
+                 if (name, str(value).lower()) != ('access', 'loads')]
     return made_precise(pmu_event(pmu, terms, modifiers), pmu)
 
 

@@ -27,6 +27,14 @@ def list_dir(path: str) -> list[str]:
     return sorted(os.listdir(path)) if os.path.isdir(path) else []
 
 
+def expand_ranges(text: str) -> list[int]:
+    numbers: list[int] = []
+    for part in filter(None, text.split(',')):
+        first, _, last = part.partition('-')
+        numbers += range(int(first), int(last or first) + 1)
+    return numbers
+
+
 class Pmu:
     def __init__(self, name: str) -> None:
         self.name = name
@@ -55,14 +63,17 @@ class Pmu:
         text = self.read('caps', 'max_precise')
         return None if text is None else int(text)
 
+    def model(self) -> str:
+        return self.read('caps', 'pmu_name') or self.name
+
+    def cpus(self) -> set[int]:
+        '''Empty unless the PMU is for one type of core.'''
+        return set(expand_ranges(self.read('cpus') or ''))
+
     def format_bits(self, term: str) -> tuple[str, list[int]]:
         '''Where a term goes: 'config:0-1,8' is ('config', [0, 1, 8]).'''
         field, _, ranges = (self.read('format', term) or '').partition(':')
-        bits: list[int] = []
-        for bit_range in ranges.split(','):
-            first, _, last = bit_range.partition('-')
-            bits += range(int(first), int(last or first) + 1)
-        return field, bits
+        return field, expand_ranges(ranges)
 
 
 def all_pmus() -> list[Pmu]:

@@ -245,9 +245,8 @@ class PerfEvent:
             warnings.append(
                     '%s were lost; lower the rate or the sampling interval' %
                     share('nr_lost'))
-        # IBS samples all kinds of op, and most kinds have no address.
-        normal = 0.9 if self.pmu == 'ibs_op' else 0
-        if self.stats.get('nr_unusable', 0) > nr_samples * normal:
+        # IBS samples all kinds of op, and a program's may all have no address.
+        if self.stats.get('nr_unusable') and self.pmu != 'ibs_op':
             warnings.append(
                     '%s had no usable address; if that is most of them, try '
                     'the \'p\' modifier or \'--perf_event auto\'' %

@@ -338,14 +338,15 @@ def perf_check_passes(work):
     (KDAMONDS / 'nr_kdamonds').write_text('0')
     out = installed('damo', 'perf_check --size 64M --seconds 12').stdout
     print(re.sub('(?m)^', '# ', out.rstrip()))
-    assert 'verdict: PASS' in out and out.count('credited') == 2, out
+    assert 'verdict: PASS' in out and out.count('credited') == 4, out
     assert read(KDAMONDS / 'nr_kdamonds') == '0'
 
 
 def perf_check_fails(work):
     hook('silent', 1)
     try:
-        out = damo('perf_check --size 64M --seconds 3', ok=False).stdout
+        out = damo('perf_check --size 64M --seconds 3 --perf_event memsim/both/',
+                   ok=False).stdout
     finally:
         hook('reset')
     assert re.search('(?s)verdict: FAIL.*no sample arrived', out), out

@@ -11,6 +11,7 @@ import shutil
 import sys
 import tempfile
 import unittest
+from unittest import mock
 
 src_dir = os.path.join(os.path.dirname(os.path.abspath(__file__)),
                        '..', '..', 'src')
@@ -58,6 +59,7 @@ MACHINES = {
     'nehalem': {'cpu': intel(
         'nehalem', {'mem-loads': 'event=0x0b,umask=0x10,ldlat=3'},
         max_precise=2)},
+    'ivybridge': {'cpu': intel('ivybridge', LOAD_LATENCY)},
     'skylake': {'cpu': intel('skylake', HASWELL)},
     'intel_vm': {'cpu': intel('skylake', {}, max_precise=0)},
     'sapphire_rapids': {'cpu': intel('sapphire_rapids', WITH_AUX)},
@@ -109,6 +111,10 @@ class PmuTestCase(unittest.TestCase):
         self.addCleanup(shutil.rmtree, self.root)
         self.addCleanup(setattr, _damo_pmu, 'sysfs_root', None)
         _damo_pmu.sysfs_root = self.root
+        # The events are not this machine's, so they must not be opened.
+        patch = mock.patch('_damo_perf_probe.take_samples', return_value=[4096])
+        self.take_samples = patch.start()
+        self.addCleanup(patch.stop)
 
     def machine(self, name):
         shutil.rmtree(_damo_pmu.devices_dir(), ignore_errors=True)

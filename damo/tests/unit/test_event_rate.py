@@ -118,15 +118,16 @@ class TestRecords(_fake_damon.DamonTestCase):
 class TestNames(_fake_pmus.PmuTestCase):
     def test_names(self):
         for machine, specs, name in [
-                ('zen4', 'auto', 'cycles'),
-                ('zen4', 'auto/access=loads/', 'load-cycles'),
+                ('zen4', 'auto', 'ops'),
+                ('zen4', 'ibs_op/access=loads/', 'load-cycles'),
                 ('zen4', 'ibs_op/cnt_ctl=1/', 'ops'),
                 ('zen4', 'ibs_op/cnt_ctl=1,access=stores/', 'stores'),
-                ('skylake', 'auto', 'slow-loads'),
+                ('nehalem', 'auto', 'slow-loads'),
                 ('skylake', 'auto/access=stores/', 'stores'),
                 ('skylake', 'cache-misses', 'misses'),
                 ('skylake', 'r20d1:p', 'events'),
-                ('sapphire_rapids', 'auto', 'loads'),
+                ('sapphire_rapids', 'auto', 'loads+stores'),
+                ('tremont', 'auto', 'accesses'),
                 ('power10', 'mem-loads mem-stores', 'loads+stores'),
                 ('vm', 'minor-faults major-faults', 'faults'),
                 ('vm', 'auto/address=code/', 'CPU-ns')]:

@@ -49,7 +49,7 @@ class TestCommands(_fake_damon.DamonTestCase):
 
     def test_auto_says_what_it_chose(self):
         json.loads(self.damo('args damon --perf_event auto' + TARGET))
-        self.assertIn('AMD IBS: ibs_op/period=262144/', self.stderr)
+        self.assertIn('AMD IBS: ibs_op/cnt_ctl=1,period=auto/', self.stderr)
 
     def test_settings_survive_files(self):
         expected = self.start_everything()

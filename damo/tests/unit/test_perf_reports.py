@@ -16,7 +16,7 @@ class TestReports(_fake_damon.DamonTestCase):
                    rate=524288, nr_base_page=600, nr_pmd_page=300)
         out = self.damo('report damon')
         for text in [
-                'event 0: ibs_op/config=0x0,period=262144,page_size/',
+                'event 0: ibs_op/config=0x80000,period=262144,page_size/',
                 '1,000 (credited 900, lost 1, unusable 2, unmatched 97)',
                 'rate: one sample in 524,288, on 7 CPUs',
                 'base 600, PMD 300', 'error: CPU 3 is silent', 'overhead: ']:
@@ -37,9 +37,6 @@ class TestReports(_fake_damon.DamonTestCase):
                     ' lost.*20 of 1000 .* no usable address.*throttled it 3')
 
     def test_ibs_samples_without_an_address_are_normal(self):
-        self.start('auto', nr_unusable=600)
+        self.start('auto', nr_unusable=1000)
         self.damo('report damon')
         self.assertEqual(self.stderr, '')
-        self.counts['stats']['nr_unusable'] = 990
-        self.damo('report damon')
-        self.assertIn('no usable address', self.stderr)
