@@ -35,6 +35,7 @@ enum memsim_feature {
 	MEMSIM_EXACT,
 	MEMSIM_NEST,
 	MEMSIM_LLC,
+	MEMSIM_TAG,
 	MEMSIM_NR_FEATURES
 };
 
@@ -44,7 +45,9 @@ enum memsim_kind {
 	MEMSIM_STORES,
 	MEMSIM_BOTH,
 	MEMSIM_MISSED,
-	MEMSIM_NR_KINDS = 2 * MEMSIM_MISSED
+	MEMSIM_NR_KINDS = 2 * MEMSIM_MISSED,
+	/* Instructions.  In a sample, one that made no access. */
+	MEMSIM_OPS = MEMSIM_NR_KINDS
 };
 
 struct memsim_access {
@@ -82,6 +85,8 @@ struct memsim_cpu {
 	__u64 branch_from;		/* the branch just executed, or 0 */
 	__u64 nr_branches;		/* ever, since the driver zeroed it */
 	struct memsim_branch branches[MEMSIM_NR_BRANCHES];
+
+	__u64 ops, next_op;		/* as @total and @next, for MEMSIM_OPS */
 } __attribute__((aligned(128)));
 
 struct memsim_page_count {
@@ -114,6 +119,8 @@ static_assert(sizeof(struct memsim_regs) <= MEMSIM_SHM_SIZE, "too large");
 
 static inline __u64 memsim_total(const struct memsim_cpu *cpu, __u64 kind)
 {
+	if (kind == MEMSIM_OPS)
+		return cpu->ops;
 	if (kind % MEMSIM_MISSED == MEMSIM_BOTH)
 		return cpu->total[kind - 2] + cpu->total[kind - 1];
 	return cpu->total[kind];
@@ -123,9 +130,11 @@ static inline void memsim_update_next(struct memsim_cpu *cpu)
 {
 	for (int kind = 0; kind < MEMSIM_NR_KINDS; kind++)
 		cpu->next[kind] = MEMSIM_NEVER;
+	cpu->next_op = MEMSIM_NEVER;
 	for (int i = 0; i < MEMSIM_NR_COUNTERS; i++) {
 		const struct memsim_counter *counter = &cpu->counters[i];
-		__u64 *next = &cpu->next[counter->kind % MEMSIM_NR_KINDS];
+		__u64 *next = counter->kind < MEMSIM_NR_KINDS ? &cpu->next[counter->kind] :
+								&cpu->next_op;
 
 		if (counter->deadline < *next)
 			*next = counter->deadline;

@@ -2,19 +2,18 @@
 /* The struct pmu callbacks that all models share. */
 
 #include "counter.h"
+#include "guest.h"
 
 #define MAX_PERIOD	BIT_ULL(31)
+/* As good as never, and safe to shift. */
+#define MAX_WAIT	(1LL << 56)
 
 struct cpumask memsim_faults[MEMSIM_NR_FAULTS];
 bool memsim_misses;
 atomic_t memsim_nr_events;
 
-static bool memsim_has_fault(enum memsim_fault fault)
-{
-	return cpumask_test_cpu(smp_processor_id(), &memsim_faults[fault]);
-}
-
-static void memsim_read(struct perf_event *event)
+/* Adds what the hardware has counted to the event, if that is at least @step. */
+static void memsim_update(struct perf_event *event, u64 step)
 {
 	struct memsim_cpu_state *state = this_cpu_ptr(&memsim_cpu_state);
 	struct hw_perf_event *hw = &event->hw;
@@ -24,10 +23,18 @@ static void memsim_read(struct perf_event *event)
 	if (hw->idx < 0 || state->events[hw->idx] != event ||
 	    !test_bit(hw->idx, &state->counting))
 		return;
-	now = memsim_total(state->regs, state->regs->counters[hw->idx].kind);
-	delta = now - local64_xchg(&hw->prev_count, now);
+	now = memsim_total(state->regs, state->regs->counters[hw->idx].kind) >> hw->config_base;
+	delta = now - local64_read(&hw->prev_count);
+	if (delta < step)
+		return;
+	local64_set(&hw->prev_count, now);
 	local64_add(delta, &event->count);
 	local64_sub(delta, &hw->period_left);
+}
+
+static void memsim_read(struct perf_event *event)
+{
+	memsim_update(event, memsim_model(event)->read_step);
 }
 
 /*
@@ -56,11 +63,12 @@ void memsim_program(struct perf_event *event)
 	struct memsim_counter *counter = &state->regs->counters[hw->idx];
 	bool missed = hw->flags & MEMSIM_EVENT_MISSES && !memsim_misses;
 	enum memsim_kind kind = hw->config + (missed ? MEMSIM_MISSED : 0);
-	u64 now = memsim_total(state->regs, kind);
+	u64 now = memsim_total(state->regs, kind) >> hw->config_base;
 	bool counting = !(hw->state & PERF_HES_STOPPED) && !event->attr.exclude_user &&
-			!memsim_has_fault(MEMSIM_SILENT);
+			!(hw->flags & MEMSIM_EVENT_DEAD) && !memsim_has_fault(MEMSIM_SILENT) &&
+			!(event->attr.exclude_guest && memsim_has_fault(MEMSIM_GUEST));
 
-	memsim_read(event);
+	memsim_update(event, 0);
 	local64_set(&hw->prev_count, now);
 	__assign_bit(hw->idx, &state->counting, counting);
 
@@ -70,7 +78,8 @@ void memsim_program(struct perf_event *event)
 	    !(hw->flags & MEMSIM_EVENT_NO_IRQ)) {
 		if (local64_read(&hw->period_left) <= 0)
 			memsim_reload(event);
-		counter->deadline = now + local64_read(&hw->period_left);
+		counter->deadline = (now + min(local64_read(&hw->period_left), MAX_WAIT))
+				    << hw->config_base;
 	}
 	memsim_update_next(state->regs);
 }
@@ -78,6 +87,7 @@ void memsim_program(struct perf_event *event)
 static void memsim_start(struct perf_event *event, int flags)
 {
 	event->hw.state = 0;
+	event->hw.flags &= ~MEMSIM_EVENT_DEAD;
 	memsim_program(event);
 }
 
@@ -145,6 +155,8 @@ static void memsim_destroy(struct perf_event *event)
 {
 	if (has_branch_stack(event))
 		memsim_put_feature(MEMSIM_BRANCH);
+	if (event->hw.config == MEMSIM_OPS)
+		memsim_put_feature(MEMSIM_TAG);
 	memsim_put_feature(MEMSIM_SAMPLE);
 	atomic_dec(&memsim_nr_events);
 }
@@ -170,6 +182,8 @@ static int memsim_event_init(struct perf_event *event)
 	event->destroy = memsim_destroy;
 	atomic_inc(&memsim_nr_events);
 	memsim_get_feature(MEMSIM_SAMPLE);
+	if (event->hw.config == MEMSIM_OPS)
+		memsim_get_feature(MEMSIM_TAG);
 	if (has_branch_stack(event))
 		memsim_get_feature(MEMSIM_BRANCH);
 	return 0;
@@ -197,13 +211,16 @@ void memsim_init_pmu(struct memsim_pmu *pmu, const struct memsim_model *model)
 	};
 }
 
-static void memsim_apply_faults_here(void *unused)
+static void memsim_apply_faults_here(void *flags)
 {
 	struct memsim_cpu_state *state = this_cpu_ptr(&memsim_cpu_state);
 
+	memsim_account_guest();
 	for (int i = 0; i < MEMSIM_NR_COUNTERS; i++) {
 		struct perf_event *event = state->events[i];
 
+		if (event)
+			event->hw.flags |= (unsigned long)flags;
 		/* Perf finds no counter for the event, and marks it if pinned. */
 		if (event && memsim_has_fault(MEMSIM_ERROR))
 			perf_pmu_resched(event->pmu);
@@ -215,4 +232,10 @@ static void memsim_apply_faults_here(void *unused)
 void memsim_apply_faults(void)
 {
 	on_each_cpu(memsim_apply_faults_here, NULL, true);
+}
+
+/* No x86 driver programs its counters again after a suspend. */
+void memsim_suspend(void)
+{
+	on_each_cpu(memsim_apply_faults_here, (void *)MEMSIM_EVENT_DEAD, true);
 }

@@ -4,10 +4,14 @@
 
 #include "device.h"
 
-/* In hw_perf_event.flags; hw_perf_event.config is an enum memsim_kind. */
+/*
+ * In hw_perf_event.flags.  hw_perf_event.config is an enum memsim_kind, of which
+ * the event counts one in 2^config_base.
+ */
 #define MEMSIM_EVENT_MISSES	BIT(0)	/* counts cache misses only */
 #define MEMSIM_EVENT_BATCHED	BIT(1)	/* large PEBS */
 #define MEMSIM_EVENT_NO_IRQ	BIT(2)	/* never interrupts */
+#define MEMSIM_EVENT_DEAD	BIT(3)	/* stands still until it is started again */
 
 /**
  * struct memsim_model - What sets one kind of PMU apart.
@@ -16,6 +20,7 @@
  * @capabilities: PERF_PMU_CAP_*.
  * @nr_counters: Counters per CPU.
  * @min_period:	The shortest period that it can count.
+ * @read_step:	If not 0, a read does nothing until it has counted so many more.
  * @system_wide: It belongs to no CPU and no task.
  * @in_irq:	It delivers in IRQ context, not in the NMI.
  * @groups:	Its sysfs files.
@@ -32,6 +37,7 @@ struct memsim_model {
 	int capabilities;
 	unsigned int nr_counters;
 	unsigned int min_period;
+	unsigned int read_step;
 	bool system_wide;
 	bool in_irq;
 	const struct attribute_group **groups;
@@ -54,6 +60,7 @@ enum memsim_fault {
 	MEMSIM_MUTE,
 	MEMSIM_ERROR,
 	MEMSIM_REFUSE,
+	MEMSIM_GUEST,
 	MEMSIM_NR_FAULTS
 };
 
@@ -63,10 +70,17 @@ static inline const struct memsim_model *memsim_model(struct perf_event *event)
 }
 
 extern struct cpumask memsim_faults[MEMSIM_NR_FAULTS];
+
+static inline bool memsim_has_fault(enum memsim_fault fault)
+{
+	return cpumask_test_cpu(smp_processor_id(), &memsim_faults[fault]);
+}
+
 extern bool memsim_misses;
 extern atomic_t memsim_nr_events;
 void memsim_init_pmu(struct memsim_pmu *pmu, const struct memsim_model *model);
 void memsim_program(struct perf_event *event);
 void memsim_apply_faults(void);
+void memsim_suspend(void);
 
 #endif /* MEMSIM_COUNTER_H */

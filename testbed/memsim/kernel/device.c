@@ -14,7 +14,7 @@
 
 /* Each change costs a retranslation, and events often come and go in series. */
 #define LINGER		(10 * HZ)
-#define LINGERING	(BIT(MEMSIM_SAMPLE) | BIT(MEMSIM_BRANCH))
+#define LINGERING	(BIT(MEMSIM_SAMPLE) | BIT(MEMSIM_BRANCH) | BIT(MEMSIM_TAG))
 
 struct memsim_regs *memsim_regs;
 DEFINE_PER_CPU(struct memsim_cpu_state, memsim_cpu_state);

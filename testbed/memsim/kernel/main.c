@@ -31,6 +31,7 @@ static const char * const fault_names[MEMSIM_NR_FAULTS] = {
 	[MEMSIM_MUTE] = "mute",
 	[MEMSIM_ERROR] = "error",
 	[MEMSIM_REFUSE] = "refuse",
+	[MEMSIM_GUEST] = "guest",
 };
 
 static u64 total_of(enum memsim_kind kind)
@@ -154,6 +155,14 @@ static int misses_set(void *unused, u64 value)
 }
 DEFINE_DEBUGFS_ATTRIBUTE(misses_fops, NULL, misses_set, "%llu\n");
 
+static int suspend_set(void *unused, u64 value)
+{
+	if (value)
+		memsim_suspend();
+	return 0;
+}
+DEFINE_DEBUGFS_ATTRIBUTE(suspend_fops, NULL, suspend_set, "%llu\n");
+
 static int unplugged_set(void *unused, u64 value)
 {
 	return memsim_set_unplugged(value);
@@ -172,6 +181,7 @@ static void __init memsim_init_debugfs(void)
 	for (int i = 0; i < MEMSIM_NR_FAULTS; i++)
 		debugfs_create_file(fault_names[i], 0644, dir, &memsim_faults[i], &fault_fops);
 	debugfs_create_file_unsafe("misses", 0200, dir, NULL, &misses_fops);
+	debugfs_create_file_unsafe("suspend", 0200, dir, NULL, &suspend_fops);
 	debugfs_create_file_unsafe("unplugged", 0200, dir, NULL, &unplugged_fops);
 	debugfs_create_bool("page0", 0644, dir, &memsim_page0);
 	debugfs_create_bool("timing", 0644, dir, &memsim_timing);

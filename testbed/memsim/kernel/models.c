@@ -108,7 +108,7 @@ const struct memsim_model memsim_plain = {
 #define IBS_CNT_CTL	BIT_ULL(19)
 #define IBS_SWFILT	BIT_ULL(0)
 #define IBS_MIN_PERIOD	0x90
-#define IBS_NOT_MEMORY	4	/* one operation in so many */
+#define IBS_MAX_PERIOD	0x7fffff0
 
 static int ibs_init(struct perf_event *event)
 {
@@ -136,8 +136,12 @@ static int ibs_init(struct perf_event *event)
 	hw->last_period = hw->sample_period;
 	local64_set(&hw->period_left, hw->sample_period);
 
-	return select_kind(event, MEMSIM_BOTH,
-			   attr->config & IBS_L3MISSONLY ? MEMSIM_EVENT_MISSES : 0);
+	/* The hardware drops the other operations that it tags, and does not count them. */
+	if (attr->config & IBS_L3MISSONLY)
+		return select_kind(event, MEMSIM_BOTH, MEMSIM_EVENT_MISSES);
+	/* An operation is an instruction, and a cycle runs two. */
+	hw->config_base = !(attr->config & IBS_CNT_CTL);
+	return select_kind(event, MEMSIM_OPS, 0);
 }
 
 static int ibs_check_period(struct perf_event *event, u64 period)
@@ -150,9 +154,14 @@ static bool ibs_fill(struct perf_event *event, const struct memsim_access *acces
 {
 	bool page0 = memsim_page0 && !memsim_random(ODD_SAMPLE);
 
-	if (!page0 && !memsim_random(IBS_NOT_MEMORY))
+	if (access->kind == MEMSIM_OPS) {
+		/* Real samples have been seen to flag these, with no linear address. */
+		if (page0)
+			set_phys(event, data, memsim_random(PAGE_SIZE));
 		return false;
-	if (event->attr.sample_type & PERF_SAMPLE_ADDR)
+	}
+	/* It stands in for perf_guest_state(), which needs KVM. */
+	if (event->attr.sample_type & PERF_SAMPLE_ADDR && !memsim_has_fault(MEMSIM_GUEST))
 		set_addr(event, data, access->addr);
 	set_phys(event, data, page0 ? 0 : access->phys);
 	set_source(event, data, access);
@@ -165,6 +174,8 @@ const struct memsim_model memsim_ibs = {
 	.type = TYPE_IBS,
 	.nr_counters = 1,
 	.min_period = IBS_MIN_PERIOD,
+	/* Its count moves at interrupts, and a longer period takes several. */
+	.read_step = IBS_MAX_PERIOD,
 	.groups = GROUPS(GROUP("format", TEXT("cnt_ctl", "config:19"),
 			       TEXT("l3missonly", "config:16"), TEXT("swfilt", "config2:0")),
 			 GROUP("caps", TEXT("zen4_ibs_extensions", "1"))),
@@ -177,6 +188,7 @@ const struct memsim_model memsim_ibs = {
 
 #define PEBS_EVENT_MASK	GENMASK_ULL(15, 0)
 #define PEBS_LOAD_LATENCY 0x1cd
+#define PEBS_FOLLOWS_SHIFT 3	/* load latency follows one load in 8 */
 #define PEBS_BATCH_TYPES						\
 	(PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_DATA_SRC |	\
@@ -186,6 +198,9 @@ const struct memsim_model memsim_ibs = {
 	GROUP("format", TEXT("event", "config:0-7"), TEXT("umask", "config:8-15"), \
 	      TEXT("ldlat", "config1:0-15"))
 #define PEBS_CAPS	GROUP("caps", TEXT("max_precise", "3"), TEXT("branches", "16"))
+#define PEBS_EVENTS							\
+	GROUP("events", TEXT("mem-loads", "event=0xcd,umask=0x1,ldlat=3"), \
+	      TEXT("mem-stores", "event=0xd0,umask=0x82"))
 
 /* Cycles are counted as accesses: nothing else is emulated. */
 static int generic_init(struct perf_event *event)
@@ -218,8 +233,10 @@ static int pebs_init(struct perf_event *event)
 		return generic_init(event);
 
 	switch (event->attr.config & PEBS_EVENT_MASK) {
-	case 0x81d0:
 	case PEBS_LOAD_LATENCY:
+		event->hw.config_base = PEBS_FOLLOWS_SHIFT;
+		fallthrough;
+	case 0x81d0:
 		return pebs_select(event, MEMSIM_LOADS, 0);
 	case 0x82d0:
 	case 0x2cd:
@@ -247,11 +264,25 @@ const struct memsim_model memsim_pebs = {
 	.name = "cpu",
 	.type = PERF_TYPE_RAW,
 	.nr_counters = MEMSIM_NR_COUNTERS,
-	.groups = GROUPS(PEBS_FORMAT, PEBS_CAPS,
-			 GROUP("events", TEXT("mem-loads", "event=0xcd,umask=0x1,ldlat=3"),
-			       TEXT("mem-stores", "event=0xd0,umask=0x82"))),
+	.groups = GROUPS(PEBS_FORMAT, PEBS_CAPS, PEBS_EVENTS),
 	.init = pebs_init,
 	.fill = pebs_fill,
+};
+
+/* KVM hides adaptive PEBS, so a guest's records have no memory fields. */
+static bool vm_fill(struct perf_event *event, const struct memsim_access *access,
+		    struct perf_sample_data *data)
+{
+	return false;
+}
+
+const struct memsim_model memsim_pebs_vm = {
+	.name = "cpu",
+	.type = PERF_TYPE_RAW,
+	.nr_counters = MEMSIM_NR_COUNTERS,
+	.groups = GROUPS(PEBS_FORMAT, PEBS_CAPS, PEBS_EVENTS),
+	.init = pebs_init,
+	.fill = vm_fill,
 };
 
 /* Alder Lake: even CPUs are P-cores, odd ones E-cores */
@@ -299,6 +330,8 @@ static int atom_init(struct perf_event *event)
 
 	switch (event->attr.config & PEBS_EVENT_MASK) {
 	case 0x5d0:
+		event->hw.config_base = PEBS_FOLLOWS_SHIFT;
+		fallthrough;
 	case 0x81d0:
 		return pebs_select(event, MEMSIM_LOADS, 0);
 	case 0x6d0:
@@ -307,6 +340,18 @@ static int atom_init(struct perf_event *event)
 	default:
 		return -EINVAL;
 	}
+}
+
+/* The driver has a data source only for the two latency events. */
+static bool atom_fill(struct perf_event *event, const struct memsim_access *access,
+		      struct perf_sample_data *data)
+{
+	u64 config = event->attr.config & PEBS_EVENT_MASK;
+	bool valid = pebs_fill(event, access, data);
+
+	if (data->sample_flags & PERF_SAMPLE_DATA_SRC && config != 0x5d0 && config != 0x6d0)
+		data->data_src.val = PERF_MEM_NA;
+	return valid;
 }
 
 const struct memsim_model memsim_pebs_core = {
@@ -331,7 +376,7 @@ const struct memsim_model memsim_pebs_atom = {
 			       TEXT("mem-stores", "event=0xd0,umask=0x6"))),
 	.init = atom_init,
 	.filter = hybrid_filter,
-	.fill = pebs_fill,
+	.fill = atom_fill,
 };
 
 /* POWER10: arch/powerpc/perf/core-book3s.c */
@@ -366,9 +411,10 @@ static bool power_fill(struct perf_event *event, const struct memsim_access *acc
 const struct memsim_model memsim_power = {
 	.name = "cpu",
 	.type = PERF_TYPE_RAW,
-	.nr_counters = MEMSIM_NR_COUNTERS,
+	.nr_counters = 1,	/* both events need PMC4 */
 	.in_irq = true,
 	.groups = GROUPS(GROUP("format", TEXT("event", "config:0-59")),
+			 GROUP("caps", TEXT("pmu_name", "POWER10")),
 			 GROUP("events", TEXT("mem-loads", "event=0x35340401e0"),
 			       TEXT("mem-stores", "event=0x353c0401e0"))),
 	.init = power_init,

@@ -13,6 +13,7 @@ static const struct personality {
 	{ "default", { &memsim_plain } },
 	{ "ibs", { &memsim_ibs } },
 	{ "pebs", { &memsim_pebs } },
+	{ "pebs_vm", { &memsim_pebs_vm } },
 	{ "hybrid", { &memsim_pebs_core, &memsim_pebs_atom } },
 	{ "power", { &memsim_power } },
 	{ "counting", { &memsim_counting } },

@@ -12,6 +12,7 @@
 #include "branch.h"
 #include "llc.h"
 #include "sample.h"
+#include "tag.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
@@ -37,6 +38,8 @@ static void translate(uint64_t id, struct qemu_tb *tb)
 	if (addr < USER_END) {
 		if (enabled(MEMSIM_SAMPLE) || enabled(MEMSIM_EXACT))
 			instrument_accesses(tb);
+		if (enabled(MEMSIM_TAG))
+			instrument_tags(tb);
 		if (enabled(MEMSIM_BRANCH))
 			instrument_branches(tb);
 	} else if (addr == regs->doorbell) {

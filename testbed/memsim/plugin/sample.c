@@ -15,6 +15,19 @@ static void inject_nmi(struct qemu_cpu *cpu, void *data)
 	cpu_interrupt(cpu, CPU_INTERRUPT_NMI);
 }
 
+/* For the counters that were just latched, if any. */
+void raise_nmi(struct vcpu *vcpu)
+{
+	struct memsim_cpu *cpu = vcpu->regs;
+
+	memsim_update_next(cpu);
+	if (cpu->overflowed && !cpu->nmi_raised) {
+		cpu->nmi_raised = 1;
+		/* icount forbids it within a block.  The work runs before the next. */
+		async_run_on_cpu(vcpu->qemu, inject_nmi, NULL);
+	}
+}
+
 /* Latches the last access in each armed counter that is due, or in all. */
 static void latch(struct vcpu *vcpu, bool all)
 {
@@ -33,18 +46,11 @@ static void latch(struct vcpu *vcpu, bool all)
 		counter->deadline = MEMSIM_NEVER;
 		cpu->overflowed |= 1U << i;
 	}
-	memsim_update_next(cpu);
-
-	if (cpu->overflowed && !cpu->nmi_raised) {
-		cpu->nmi_raised = 1;
-		/* icount forbids it within a block.  The work runs before the next. */
-		async_run_on_cpu(vcpu->qemu, inject_nmi, NULL);
-	}
+	raise_nmi(vcpu);
 }
 
 /* False for what the CPU itself accesses, such as descriptor tables. */
-static bool remember(struct vcpu *vcpu, uint32_t info, uint64_t addr, void *ip,
-		     enum memsim_kind kind)
+bool remember(struct vcpu *vcpu, uint32_t info, uint64_t addr, void *ip, enum memsim_kind kind)
 {
 	struct qemu_hwaddr *hwaddr;
 

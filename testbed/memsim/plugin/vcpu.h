@@ -23,6 +23,8 @@ struct vcpu {
 	uint64_t slide;		/* the block's address, less that at translation */
 	uint64_t fallthrough;
 	unsigned int nest_random;
+	unsigned int tag;	/* the block's tagged instruction, from 1, or 0 */
+	struct memsim_access *tagged;
 } __attribute__((aligned(64)));
 
 extern struct memsim_regs *regs;

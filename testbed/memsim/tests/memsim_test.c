@@ -25,6 +25,7 @@
 #define RING		(2048 * PAGE)
 #define ACCESSES	1000000
 #define PERIOD		1000
+#define IBS_CNT_CTL	(1 << 19)
 #define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
 
 enum { BOTH, LOADS, STORES, MISSES };
@@ -48,12 +49,12 @@ enum { BOTH, LOADS, STORES, MISSES };
 
 struct event {
 	int fd;
-	bool branches;
+	bool counts, branches;
 	struct perf_event_mmap_page *ring;
 };
 
 struct sample {
-	uint64_t ip, addr, period, phys, nr_branches;
+	uint64_t ip, addr, period, count, phys, nr_branches;
 	uint32_t pid;
 	union perf_mem_data_src source;
 	const struct perf_branch_entry *branches;
@@ -166,6 +167,7 @@ static struct event open_event(struct perf_event_attr attr, int cpu)
 {
 	struct event event = {
 		.fd = syscall(SYS_perf_event_open, &attr, cpu < 0 ? 0 : -1, cpu, -1, 0),
+		.counts = attr.sample_type & PERF_SAMPLE_READ,
 		.branches = attr.sample_type & PERF_SAMPLE_BRANCH_STACK,
 	};
 
@@ -205,6 +207,7 @@ static bool next_sample(struct event event, struct sample *sample)
 		sample->pid = *word++;
 		sample->addr = *word++;
 		sample->period = *word++;
+		sample->count = event.counts ? *word++ : 0;
 		sample->nr_branches = event.branches ? *word++ : 0;
 		sample->branches = (const void *)word;
 		word += 3 * sample->nr_branches;
@@ -329,24 +332,36 @@ static void period_changes_in_place(void)
 	check_period(event, PERIOD);
 }
 
-/* The rate itself depends on the host's load; what the periods stand for does not. */
+/*
+ * The rate depends on the host's load, and so does the sum of the periods: when
+ * the period falls to an eighth, perf throws away what the running one has counted.
+ * That spoils one sample, and each other stands for the count since the one before.
+ */
 static void frequency_mode_finds_a_period(void)
 {
 	struct perf_event_attr attr = attr_of("memsim", BOTH);
-	uint64_t sum = 0, longest = 0;
-	struct sample sample;
+	unsigned int all = 0, right = 0;
 	struct event event;
+	uint64_t count = 0;
 
 	attr.freq = 1;
 	attr.sample_freq = 2000;
+	attr.sample_type |= PERF_SAMPLE_READ;
 	event = open_event(attr, -1);
-	run(50 * ACCESSES);
-	while (next_sample(event, &sample)) {
-		sum += sample.period;
-		longest = sample.period > longest ? sample.period : longest;
+	while (all < 500) {
+		run(ACCESSES);
+		for (struct sample sample; next_sample(event, &sample); count = sample.count) {
+			uint64_t counted = sample.count - count;
+
+			/* It starts at 1.  The jitter is an eighth. */
+			if (sample.period <= 100)
+				continue;
+			all++;
+			right += counted > 0.8 * sample.period && counted < 1.2 * sample.period;
+		}
+		CHECK(count_of(event) < 500LL * ACCESSES);
 	}
-	CHECK(longest > 100);
-	CHECK_NEAR(sum, count_of(event), 10);
+	CHECK(right > 0.9 * all);
 }
 
 static void throttling_stops_and_resumes(void)
@@ -709,8 +724,87 @@ static void ibs(void)
 	CHECK(ioctl(first.fd, PERF_EVENT_IOC_PERIOD, &period) && errno == EINVAL);
 	run(10 * ACCESSES);
 	CHECK(count_of(second) == -1);
-	CHECK_NEAR(share_of(first, 0), 25, 35);
+	/* Of the six instructions of a round, four make no access. */
+	CHECK_NEAR(share_of(first, 0), 100.0 * 4 / 6, 15);
 	CHECK(figure("page0") > page0);
+}
+
+static void ibs_tags_instructions(void)
+{
+	unsigned int seen[2] = {};
+	struct sample sample;
+	struct event event;
+
+	put(DEBUGFS "personality", "ibs");
+	event = open_event(attr_of("ibs_op", IBS_CNT_CTL), -1);
+	run(ACCESSES);
+	while (next_sample(event, &sample)) {
+		bool load = within(sample.addr, read_area);
+
+		if (!load && !within(sample.addr, write_area))
+			continue;
+		CHECK(sample.phys == physical(sample.addr));
+		CHECK(sample.ip == (uintptr_t)(load ? work_load : work_store));
+		seen[load]++;
+	}
+	CHECK(seen[0] > 20 && seen[1] > 20);
+
+	prctl(PR_TASK_PERF_EVENTS_ENABLE);
+	/* Throttling stops the count, so a slow host needs more rounds. */
+	for (int64_t end = count_of(event) + 2 * ACCESSES; count_of(event) < end;) {
+		uint64_t rounds = ACCESSES;
+
+		asm volatile("1: dec %0; jnz 1b" : "+r"(rounds) : : "cc");
+	}
+	prctl(PR_TASK_PERF_EVENTS_DISABLE);
+	CHECK(share_of(event, 0) > 99);
+}
+
+static void ibs_counts_only_when_it_stops(void)
+{
+	put(DEBUGFS "personality", "ibs");
+	for (int ops = 0; ops < 2; ops++) {
+		struct perf_event_attr attr = attr_of("ibs_op", ops ? IBS_CNT_CTL : 0);
+		struct event event;
+
+		attr.sample_period = 1ULL << 40;
+		event = open_event(attr, -1);
+		run(ACCESSES);
+		CHECK_NEAR(count_of(event), (ops ? 3.0 : 1.5) * ACCESSES, 1);
+		munmap(event.ring, PAGE + RING);
+		close(event.fd);
+
+		/* A task's event would stop at each context switch. */
+		pin(0);
+		event = open_event(attr, 0);
+		prctl(PR_TASK_PERF_EVENTS_ENABLE);
+		work(ACCESSES);
+		CHECK(count_of(event) == 0);
+		munmap(event.ring, PAGE + RING);
+		close(event.fd);
+	}
+}
+
+static void suspend_and_guest(void)
+{
+	struct perf_event_attr attr = attr_of("memsim", BOTH);
+	struct event host = open_event(attr, 0), both;
+	int64_t count;
+
+	pin(0);
+	prctl(PR_TASK_PERF_EVENTS_ENABLE);
+	put(DEBUGFS "suspend", "1");
+	count = count_of(host);
+	work(ACCESSES);
+	CHECK(count_of(host) == count);
+	prctl(PR_TASK_PERF_EVENTS_DISABLE);
+
+	put(DEBUGFS "guest", "0");
+	both = host;
+	attr.exclude_guest = 1;
+	host = open_event(attr, 0);
+	run(ACCESSES);
+	CHECK(count_of(host) == 0 && count_of(both) > count);
 }
 
 static void pebs(void)
@@ -750,8 +844,10 @@ static void hybrid(void)
 	run(ACCESSES);
 	CHECK(count_of(atom) == 0);
 	pin(1);
-	run(ACCESSES);
+	run(4 * ACCESSES);
 	check_period(atom, PERIOD);
+	/* Load latency follows only some of the loads. */
+	CHECK(count_of(atom) < 4 * ACCESSES / 2 / 7);
 }
 
 static void power(void)
@@ -811,7 +907,10 @@ static const struct {
 	CASE(silent_mute_and_quiet),
 	CASE(error_refusal_and_unplug),
 	CASE(nmis_land_in_a_function),
+	CASE(suspend_and_guest),
 	CASE(ibs),
+	CASE(ibs_tags_instructions),
+	CASE(ibs_counts_only_when_it_stops),
 	CASE(pebs),
 	CASE(hybrid),
 	CASE(power),
