@@ -16,6 +16,8 @@
 #define DAMON_PERF_RETRY_JIFFIES	HZ
 /* User time without a sample after which the counter is read. */
 #define DAMON_PERF_SILENCE_NS		(100 * NSEC_PER_MSEC)
+/* User time after which a counter that may stand still is replaced, in case it is dead. */
+#define DAMON_PERF_RENEW_NS		(5 * NSEC_PER_SEC)
 /* Periods that may pass without a sample. */
 #define DAMON_PERF_MAX_MISSED		8
 /* Samples in a row that may lack an address. */
@@ -26,6 +28,9 @@
 #define DAMON_PERF_NO_ADDRESS		(-ENOMSG)
 
 #define IBS_L3_MISS_ONLY	BIT_ULL(16)
+#define IBS_MAX_PERIOD		BIT_ULL(27)
+/* An operation that waits for far memory, in a program that has no others. */
+#define IBS_SLOWEST_OP_NS	250
 #define INTEL_EVENT_SELECT	GENMASK_ULL(7, 0)
 
 /*
@@ -50,6 +55,9 @@ bool damon_perf_is_steady(const struct damon_perf_event_attr *attr, const char *
 	/* Loads by latency (0xcd), and by where they were served (0xd1 to 0xd4). */
 	if (IS_ENABLED(CONFIG_X86) && strstarts(pmu_name, "cpu")) {
 		config &= INTEL_EVENT_SELECT;
+		/* User code can do without loads or stores, but reading the counter cannot. */
+		if (config == 0xd0 && attr->exclude_kernel)
+			return false;
 		return config != 0xcd && (config < 0xd1 || config > 0xd4) && !attr->config1;
 	}
 	return true;
@@ -81,9 +89,11 @@ static struct damon_perf_watch *damon_perf_watch(struct damon_perf_feed *pf, int
 	return &per_cpu_ptr(damon_perf_rings(pf), cpu)->watch;
 }
 
+/* Less that of virtual machines, which most counters leave out.  It can step back. */
 static u64 damon_perf_user_ns(int cpu)
 {
-	return kcpustat_field(CPUTIME_USER, cpu) + kcpustat_field(CPUTIME_NICE, cpu);
+	return kcpustat_field(CPUTIME_USER, cpu) + kcpustat_field(CPUTIME_NICE, cpu) -
+	       kcpustat_field(CPUTIME_GUEST, cpu) - kcpustat_field(CPUTIME_GUEST_NICE, cpu);
 }
 
 static void damon_perf_watch_restart(struct damon_perf_watch *w, int cpu)
@@ -91,6 +101,7 @@ static void damon_perf_watch_restart(struct damon_perf_watch *w, int cpu)
 	w->user_ns = damon_perf_user_ns(cpu);
 	w->since = jiffies;
 	w->counted = false;
+	w->still = false;
 }
 
 /* For the feeds that are about to run: the time before is no silence. */
@@ -104,42 +115,112 @@ void damon_perf_watch_start(struct damon_ctx *ctx)
 
 		if (pf->rate)
 			continue;
+		damon_perf_supply_restart(ctx);
 		pf->next_retry = jiffies + DAMON_PERF_RETRY_JIFFIES / 10;
 		for_each_cpu(cpu, &pf->feed.attr.cpus)
 			damon_perf_watch_restart(damon_perf_watch(pf, cpu), cpu);
 	}
 }
 
+static void damon_perf_replace(struct damon_perf_set *set, int cpu)
+{
+	per_cpu_ptr(set->counters, cpu)->stale = true;
+	queue_work(system_dfl_wq, &set->work);
+}
+
+static bool damon_perf_is_ibs(const struct damon_perf_set *set)
+{
+	return strstarts(set->pmu_name, "ibs_");
+}
+
+/* Does any event of @ctx with @type count on @cpu?  A program may load, and never store. */
+static bool damon_perf_pmu_counts(struct damon_ctx *ctx, u32 type, int cpu)
+{
+	struct damon_perf_event *event;
+
+	damon_for_each_perf_event(event, ctx) {
+		struct damon_perf_feed *pf = damon_perf_feed_of(event);
+
+		if (event->attr.type == type && cpumask_test_cpu(cpu, &pf->feed.attr.cpus) &&
+		    damon_perf_status(pf->set, cpu) == DAMON_PERF_RUNNING &&
+		    !damon_perf_watch(pf, cpu)->still)
+			return true;
+	}
+	return false;
+}
+
+/* The counter has not moved since the last look. */
+static void damon_perf_watch_still(struct damon_ctx *ctx, struct damon_perf_event *event,
+				   struct damon_perf_watch *w, int cpu)
+{
+	struct damon_perf_set *set = damon_perf_feed_of(event)->set;
+
+	if (!w->still)
+		w->still_ns = w->user_ns;
+	w->still = true;
+	if (!event->attr.may_be_quiet && damon_perf_is_steady(&event->attr, set->pmu_name) &&
+	    !damon_perf_pmu_counts(ctx, event->attr.type, cpu)) {
+		w->fault = DAMON_PERF_SILENT;
+		return;
+	}
+	if (w->fault == DAMON_PERF_SILENT)
+		w->fault = 0;
+	/* One that died in a suspend looks the same, and a new one does no harm. */
+	if (w->user_ns - w->still_ns >= DAMON_PERF_RENEW_NS) {
+		w->still_ns = w->user_ns;
+		damon_perf_replace(set, cpu);
+	}
+}
+
 /* A CPU gave no sample.  Its counter tells a rare event from a dead one. */
-static void damon_perf_watch_silence(struct damon_perf_event *event,
+static void damon_perf_watch_silence(struct damon_ctx *ctx, struct damon_perf_event *event,
 				     struct damon_perf_watch *w, int cpu)
 {
 	struct damon_perf_set *set = damon_perf_feed_of(event)->set;
 	struct perf_event *counter = per_cpu_ptr(set->counters, cpu)->event;
-	u64 user_ns = damon_perf_user_ns(cpu), count, period, enabled, running;
+	s64 silence_ns = damon_perf_user_ns(cpu) - w->user_ns;
+	u64 count, period, enabled, running;
+	bool ibs, drops;
 
-	if (is_software_event(counter) || user_ns - w->user_ns < DAMON_PERF_SILENCE_NS)
+	if (silence_ns < DAMON_PERF_SILENCE_NS || is_software_event(counter))
+		return;
+	period = max3(READ_ONCE(counter->hw.sample_period),
+		      READ_ONCE(counter->hw.last_period), 1);
+	/* IBS's count moves only when it interrupts, and its driver may drop that sample. */
+	ibs = damon_perf_is_ibs(set);
+	drops = ibs && (event->attr.config1 || event->attr.exclude_kernel);
+	if (ibs && silence_ns < min(period, IBS_MAX_PERIOD) * IBS_SLOWEST_OP_NS)
 		return;
 
 	count = perf_event_read_value(counter, &enabled, &running);
-	period = max3(READ_ONCE(counter->hw.sample_period),
-		      READ_ONCE(counter->hw.last_period), 1);
-	if (!w->counted || count < w->last_count)
+	w->user_ns += silence_ns;
+	w->since = jiffies;
+	/* What was counted under a far longer period was no period missed. */
+	if (!w->counted || count < w->last_count || period < w->period / 2) {
 		w->first_count = count;
-	else if (div64_u64(count - w->first_count, period) >= DAMON_PERF_MAX_MISSED)
-		w->fault = DAMON_PERF_SILENT;
-	else if (count == w->last_count && !event->attr.may_be_quiet &&
-		 damon_perf_is_steady(&event->attr, set->pmu_name))
-		w->fault = DAMON_PERF_SILENT;
-
+		w->period = period;
+	} else if (count == w->last_count) {
+		damon_perf_watch_still(ctx, event, w, cpu);
+	} else {
+		w->still = false;
+		w->period = max(w->period, period);
+		if (!drops && div64_u64(count - w->first_count, w->period) >= DAMON_PERF_MAX_MISSED)
+			w->fault = DAMON_PERF_SILENT;
+	}
 	w->last_count = count;
 	w->counted = true;
-	w->user_ns = user_ns;
-	w->since = jiffies;
+}
+
+/* Not IBS, nor an event that is asked only for instructions: a loop may access nothing. */
+static bool damon_perf_owes_addresses(struct damon_perf_event *event)
+{
+	const struct damon_perf_set *set = damon_perf_feed_of(event)->set;
+
+	return set->attr.sample_type & PERF_SAMPLE_ADDR && strcmp(set->pmu_name, "ibs_op");
 }
 
 /* Judges a running counter by its samples.  Returns true if it gave any. */
-static bool damon_perf_watch_samples(struct damon_perf_event *event,
+static bool damon_perf_watch_samples(struct damon_ctx *ctx, struct damon_perf_event *event,
 				     struct damon_perf_watch *w, int cpu)
 {
 	struct damon_perf_ring *own = per_cpu_ptr(damon_perf_rings(damon_perf_feed_of(event)), cpu);
@@ -148,7 +229,7 @@ static bool damon_perf_watch_samples(struct damon_perf_event *event,
 
 	damon_report_ring_snapshot(&own->ring, &snap);
 	if (snap.nr_samples == w->nr_seen) {
-		damon_perf_watch_silence(event, w, cpu);
+		damon_perf_watch_silence(ctx, event, w, cpu);
 		return false;
 	}
 	w->nr_seen = snap.nr_samples;
@@ -156,7 +237,7 @@ static bool damon_perf_watch_samples(struct damon_perf_event *event,
 
 	nr_usable = snap.nr_samples - snap.nr_dropped[DAMON_REPORT_UNUSABLE];
 	nr_usable -= local64_read(&own->nr_kindless);
-	if (nr_usable <= w->nr_usable) {
+	if (nr_usable <= w->nr_usable && damon_perf_owes_addresses(event)) {
 		if (snap.nr_samples - w->nr_samples >= DAMON_PERF_MAX_UNUSABLE)
 			w->fault = DAMON_PERF_NO_ADDRESS;
 		return false;
@@ -173,7 +254,7 @@ static bool damon_perf_seen_in_samples(int fault)
 }
 
 /* Updates the fault of each CPU.  Returns true if any gave samples. */
-static bool damon_perf_watch_cpus(struct damon_perf_event *event)
+static bool damon_perf_watch_cpus(struct damon_ctx *ctx, struct damon_perf_event *event)
 {
 	struct damon_perf_feed *pf = damon_perf_feed_of(event);
 	bool delivers = false;
@@ -190,7 +271,7 @@ static bool damon_perf_watch_cpus(struct damon_perf_event *event)
 		if (status == DAMON_PERF_RUNNING) {
 			if (!damon_perf_seen_in_samples(w->fault))
 				w->fault = 0;
-			delivers |= damon_perf_watch_samples(event, w, cpu);
+			delivers |= damon_perf_watch_samples(ctx, event, w, cpu);
 			continue;
 		}
 		damon_perf_watch_restart(w, cpu);
@@ -221,7 +302,7 @@ static bool damon_perf_watch_event(struct damon_ctx *ctx, struct damon_perf_even
 {
 	struct damon_perf_feed *pf = damon_perf_feed_of(event);
 	bool retry = time_after_eq(jiffies, pf->next_retry), absent = true;
-	bool delivers = damon_perf_watch_cpus(event);
+	bool delivers = damon_perf_watch_cpus(ctx, event);
 	unsigned int nr_sound = 0, nr_faulty = 0;
 	char before[DAMON_PERF_ERROR_LEN];
 	int cpu;
@@ -248,14 +329,13 @@ static bool damon_perf_watch_event(struct damon_ctx *ctx, struct damon_perf_even
 		pf->set->yields |= w->fault == -EBUSY;
 		if (!nr_faulty++)
 			damon_perf_describe(event, cpu, w->fault);
-		if (retry && w->fault != DAMON_PERF_NO_ADDRESS) {
-			per_cpu_ptr(pf->set->counters, cpu)->stale = true;
-			queue_work(system_dfl_wq, &pf->set->work);
-		}
+		if (retry && w->fault != DAMON_PERF_NO_ADDRESS)
+			damon_perf_replace(pf->set, cpu);
 	}
 	if (absent)
 		damon_event_fail(event, -ENODEV,
 				 "no CPU of the event is online; bring one back (checking page tables)");
+	damon_perf_supply_describe(ctx, event);
 	if (strcmp(before, event->error)) {
 		ctx->perf_errors_changed = true;
 		trace_damon_perf_health(idx, nr_sound, nr_faulty, event->error);
@@ -273,6 +353,8 @@ enum damon_mode damon_perf_check(struct damon_ctx *ctx)
 	guard(mutex)(&damon_perf_lock);
 
 	if (damon_perf_budget_check(ctx))
+		mode = DAMON_MODE_BOTH;
+	if (damon_perf_supply_check(ctx, mode == DAMON_MODE_BOTH))
 		mode = DAMON_MODE_BOTH;
 	guard(cpus_read_lock)();
 	damon_for_each_perf_event(event, ctx) {

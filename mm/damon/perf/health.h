@@ -18,6 +18,9 @@ struct damon_perf_watch {
 	/* If @counted, the counter's value when it was first and last looked into. */
 	bool counted;
 	u64 first_count, last_count;
+	u64 period;		/* The longest in between. */
+	bool still;		/* It has not moved since user time was @still_ns. */
+	u64 still_ns;
 };
 
 /* What a feed has on one CPU.  Its handlers write the counts. */
@@ -26,6 +29,7 @@ struct damon_perf_ring {
 	local64_t nr_throttled ____cacheline_aligned_in_smp;
 	local64_t nr_interrupts, handler_ns;
 	local64_t nr_kindless;	/* Filtered out for not saying load or store. */
+	local64_t nr_on_target;	/* Taken while a target ran. */
 	struct damon_perf_watch watch ____cacheline_aligned_in_smp;
 };
 

@@ -16,6 +16,7 @@
 #include <linux/perf_event.h>
 
 #include "../source.h"
+#include "supply.h"
 
 #define DAMON_PERF_PMU_NAME_LEN	32
 
@@ -58,6 +59,7 @@ struct damon_perf_feed {
 	struct damon_perf_set *set;
 	struct list_head node;	/* In the set's feeds, while it runs. */
 	u64 rate;		/* What it asks of the set: zero unless it runs. */
+	struct damon_perf_supply supply;
 	unsigned long next_retry;
 	bool timed;		/* The handler is timed.  kdamond writes it at any time. */
 };

@@ -26,10 +26,10 @@ static void damon_perf_read_data(struct damon_perf_sample *sample)
 	/* A field that is not flagged is stack garbage. */
 	if (data->sample_flags & PERF_SAMPLE_ADDR)
 		sample->virt = damon_perf_virt(data->addr);
-	/* Software events share @data, where perf flags a failed translation as page 0. */
+	/* Perf flags page 0 if a software event has none, and IBS may for no access. */
 	if (data->sample_flags & PERF_SAMPLE_PHYS_ADDR && !is_software_event(sample->counter)) {
 		sample->report.addr = data->phys_addr;
-		sample->has_phys = true;
+		sample->has_phys = data->phys_addr >= PAGE_SIZE || sample->virt;
 	}
 }
 
@@ -49,6 +49,7 @@ void damon_perf_read(struct damon_perf_sample *sample)
 
 	damon_perf_read_data(sample);
 	damon_perf_deliver(sample);
+	damon_perf_supply_count(sample);
 	damon_perf_count_throttle(sample);
 	damon_perf_budget_exit(sample->pf, start);
 }

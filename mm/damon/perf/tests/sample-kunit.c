@@ -86,7 +86,9 @@ static void damon_perf_test_paddr_takes_the_pmus_word(struct kunit *test)
 
 	/* From hardware zero is page 0; from perf_prepare_sample(), a failure. */
 	f->data.phys_addr = 0;
-	KUNIT_EXPECT_EQ(test, reported(test, true, 0, PHYS_ADDR)->addr, 0);
+	KUNIT_EXPECT_EQ(test, reported(test, true, f->user, ADDR | PHYS_ADDR)->addr, 0);
+	/* With no linear address, IBS's is a stray. */
+	KUNIT_EXPECT_EQ(test, overflow(test, true, 0, PHYS_ADDR), DAMON_REPORT_UNUSABLE);
 	f->counter.event_caps = PERF_EV_CAP_SOFTWARE;
 	KUNIT_EXPECT_EQ(test, overflow(test, true, 0, PHYS_ADDR), DAMON_REPORT_UNUSABLE);
 }

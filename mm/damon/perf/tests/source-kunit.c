@@ -45,6 +45,9 @@ static void damon_perf_test_steady_events(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, steady("cpu", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES));
 	KUNIT_EXPECT_FALSE(test, steady("ibs_op", DYNAMIC, BIT(16)));
 	KUNIT_EXPECT_NE(test, steady("cpu", PERF_TYPE_RAW, 0x20d1), IS_ENABLED(CONFIG_X86));
+	KUNIT_EXPECT_NE(test, damon_perf_is_steady(ATTR(.type = PERF_TYPE_RAW, .config = 0x82d0,
+							.exclude_kernel = true), "cpu"),
+			IS_ENABLED(CONFIG_X86));
 }
 
 static void damon_perf_test_refusals(struct kunit *test)

@@ -15,6 +15,8 @@ for a request that it does not know; without it, such cases are skipped.
     mute 0|1           count, but deliver nothing
     error 0|1          put the counters into the error state
     unplug 0|1         unregister the PMU, or register it again
+    guest 0|1          act as if user mode were a virtual machine
+    suspend 1          stop the counters that run now, as a suspend does
     page0 0|1          deliver some samples of physical page 0
     nest 0|1           raise NMIs inside damon_report_access()
     deny WHAT          have an LSM refuse perf's open, cpu, kernel or none

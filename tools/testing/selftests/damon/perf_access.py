@@ -5,7 +5,7 @@
 
 from _damon_perf import check_refusal, kdamond
 from _damon_perf_machine import (
-    AREA, FAULTS, HOT, OTHER, Target, busy_target, personality, sampler)
+    AREA, FAULTS, HOT, OTHER, busy_target, online_cpus, personality, sampler)
 from _damon_perf_test import case, cases, main
 
 
@@ -29,16 +29,33 @@ def access(kind):
     k.check_cold(AREA + unwanted[0], unwanted[1])
 
 
+@cases('loads', 'stores')
+def e_cores_do_not_tell_the_kind(kind):
+    """But the event does."""
+    personality('hybrid')
+    event = sampler(pmus=['cpu_atom'], config1=0, access=kind,
+                    config=dict(loads=0x81d0, stores=0x82d0)[kind])
+    target = busy_target(where=HOT + OTHER, cpu=online_cpus(2)[1])
+    k = kdamond().start([event], target)
+    k.wait_more()
+    k.wait_hot(HOT if kind == 'loads' else OTHER)
+
+
 @case
 def faults_have_no_kind():
     check_refusal([dict(FAULTS, access='stores')], 'EINVAL', ['access'])
 
 
 @case
-def hybrid_refuses_load_latency_outside_a_group():
+def hybrid_refuses_only_the_kind_of_load_latency():
+    """Its data source needs a group."""
     personality('hybrid')
     event = sampler(pmus=['cpu_core'], config=0x1cd, config1=3, access='loads')
-    kdamond().stage([event], Target()).check_refused('on', 'ENODATA')
+    k = kdamond().stage([event], busy_target(cpu=0))
+    k.check_refused('on', 'ENODATA')
+    k.set_event(access='all')
+    k.state('on')
+    k.wait_hot()
 
 
 main()

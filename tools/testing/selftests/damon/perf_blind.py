@@ -6,7 +6,8 @@
 from _damon_perf import Trace, kdamond
 from _damon_perf_machine import (
     AREA, IBS_L3_MISS_ONLY, MAJOR_FAULTS, MIB, OTHER, PAGE, Target,
-    busy_target, hook, need_swap, online_cpus, personality, sampler, switch_on)
+    busy_target, hook, need_swap, online_cpus, personality, pmu_event, sampler,
+    switch_on)
 from _damon_perf_test import case, cases, check, check_eq, main, note, wait_for
 
 FAILURES = ('silent', 'mute', 'error', 'unplug')
@@ -153,10 +154,71 @@ def quiet_fault_event_is_no_fault():
     k.check_cold()
 
 
+@cases('any', 'ibs')
+def long_period_is_no_dead_counter(name):
+    """IBS's count stands still until it interrupts."""
+    event = sampler(pmus=personality(name) if name == 'ibs' else None,
+                    freq=0, sample_period=1 << 40)
+    health = Trace.of('damon_perf_health')
+    k = kdamond().start([event], busy_target())
+    k.aggregations(20)
+    check_eq([line for line in health.lines() if 'nr_faulty=0' not in line],
+             [], 'tracepoints')
+    check_eq(k.stats()['nr_cpus'], len(online_cpus()), 'nr_cpus')
+
+
 @case
-def long_period_is_no_fault():
-    check_healthy(kdamond().start([sampler(freq=0, sample_period=1 << 40)],
-                                  busy_target()))
+def dead_ibs_is_a_fault():
+    event = sampler(pmus=personality('ibs'), freq=0, sample_period=1 << 16)
+    k = kdamond().start([event], busy_target('execute'))
+    switch_on('silent')
+    wait_fault(k)
+    hook('silent', 0)
+    wait_for('error clear', lambda: not k.error())
+
+
+@case
+def compute_loop_on_ibs_is_no_fault():
+    """IBS tags any operation, and this program's access no memory."""
+    event = sampler(pmus=personality('ibs'), sample_freq=2000)
+    k = kdamond().start([event], busy_target('execute', cpu=online_cpus()[-1]))
+    check_healthy(k)
+    stats = k.wait_more('nr_unusable', 1000)
+    check_eq(k.error(), '', f'error after {stats}')
+
+
+@cases('default', 'ibs')
+def virtual_machine_is_no_fault(name):
+    """Most counters leave it out, and IBS's addresses are not the host's."""
+    event = sampler(pmus=personality(name), sample_freq=2000)
+    switch_on('guest')
+    k = kdamond().start([event], busy_target())
+    check_healthy(k)
+    check_eq(k.stats()['nr_credited'], 0, 'nr_credited')
+
+
+@case
+def event_may_stand_still_while_its_pmu_counts():
+    """As stores do in a program that only loads."""
+    pmu, = personality('default')
+    never = pmu_event(pmu, 'cache-misses')
+    k = kdamond().start([never, sampler()], busy_target())
+    check_healthy(k)
+    switch_on('silent')
+    wait_fault(k)
+    hook('silent', 0)
+    wait_for('errors clear', lambda: not k.error(0) + k.error(1))
+    k.commit(never)
+    wait_fault(k)
+
+
+@case
+def quiet_counter_that_died_in_a_suspend_is_replaced():
+    event = sampler(freq=0, sample_period=1 << 16, may_be_quiet='Y')
+    k = kdamond().start([event], busy_target())
+    k.wait_more()
+    hook('suspend', 1)
+    k.wait_more()
 
 
 @cases('ibs', 'pebs')

@@ -58,12 +58,13 @@ def physical_addresses(name):
 
 @case
 def ibs_page_zero_is_an_address():
+    """Unless it comes with no linear address."""
     event = event_of('ibs')
     growth = counted('page0')
     switch_on('page0')
     busy_target()
     k = kdamond().start([event], ops='paddr', ranges=[(0, PAGE)])
-    k.wait_more(amount=3)
+    k.wait_more(amount=10)
     k.state('off')
     check_eq([k.stats()['nr_credited']], growth(), 'samples of page 0')
 
@@ -115,6 +116,19 @@ def ibs_has_no_counter_for_a_second_event():
     k.check_refused('commit', 'EBUSY', ['counter'], index=1)
     k.wait_more()
     k.wait_cpus(len(online_cpus()))
+
+
+@case
+def ibs_is_left_to_perf_only_in_a_pause():
+    event, cpu = event_of('ibs'), online_cpus()[0]
+    perf = Target()
+    k = kdamond().start([event], perf)
+    k.wait_cpus(len(online_cpus()))
+    check_eq(perf.do('hog', event['type'], 0, 0, cpu), 0, 'counters left')
+    k.hold('pause', True)
+    k.state('commit')
+    k.wait_cpus(0)
+    check_eq(perf.do('hog', event['type'], 0, 0, cpu), 1, 'counters left')
 
 
 def ibs_changes_hands(how):
