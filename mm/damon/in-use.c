@@ -16,6 +16,7 @@
 #include <asm/tlbflush.h>
 
 #include "../internal.h"
+#include "cgroup.h"
 #include "in-use.h"
 #include "ops-common.h"
 #include "sampling.h"
@@ -124,6 +125,7 @@ static bool damos_sweep_step(struct damos_sweep *sweep)
 		 * passes over those anyway.
 		 */
 		unused = folio_pfn(folio) == sweep->pfn &&
+			 damon_cgroup_has_folio(sweep->ctx, folio) &&
 			 !(sweep->mm && folio_maybe_mapped_shared(folio)) &&
 			 !damon_folio_test_clear_used(folio);
 		if (!sweep->mm)
