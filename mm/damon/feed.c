@@ -15,6 +15,7 @@ void damon_feed_put(struct damon_feed *feed, const struct damon_source *source)
 	if (!feed || !refcount_dec_and_test(&feed->refs))
 		return;
 	source->release(feed);
+	damon_backlog_exit(feed);
 	for_each_cpu(cpu, &feed->attr.cpus)
 		damon_report_ring_free(per_cpu_ptr(feed->rings, cpu));
 	free_percpu(feed->rings);
@@ -39,6 +40,7 @@ struct damon_feed *damon_feed_new(struct damon_ctx *ctx, const struct damon_perf
 	feed->attr.sample_freq = 0;
 	if (cpumask_empty(&attr->cpus))
 		cpumask_copy(&feed->attr.cpus, cpu_possible_mask);
+	damon_backlog_init(feed);
 
 	for_each_cpu_and(cpu, &feed->attr.cpus, cpu_present_mask) {
 		if (damon_report_ring_alloc(per_cpu_ptr(feed->rings, cpu), cpu_to_node(cpu))) {
@@ -107,7 +109,9 @@ void damon_feed_drain(struct damon_feed *feed, struct damon_ctx *ctx,
 	struct damon_report_snapshot snap = {};
 	int cpu;
 
-	for_each_cpu(cpu, &feed->attr.cpus) {
+	guard(mutex)(&feed->backlog.lock);
+	damon_backlog_drain(feed, ctx, spaces, damon_feed_drain_ring);
+	for_each_cpu(cpu, stats ? &feed->attr.cpus : &feed->backlog.rung) {
 		struct damon_report_ring *ring = per_cpu_ptr(feed->rings, cpu);
 
 		/* Just the snapshot's reports are drained, so that all adds up. */

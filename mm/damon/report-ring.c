@@ -14,7 +14,7 @@
 
 #include <linux/slab.h>
 
-#include "report-ring.h"
+#include "backlog.h"
 
 /* Returns false if this producer has interrupted another. */
 static bool damon_report_begin(struct damon_report_ring *ring)
@@ -50,6 +50,7 @@ static bool damon_report_publish(struct damon_report_ring *ring,
 	slots[head % DAMON_REPORT_RING_SIZE] = *report;
 	/* (B), pairs with (C). */
 	smp_store_release(&ring->head, head + 1);
+	damon_backlog_ring(ring);
 	return true;
 }
 

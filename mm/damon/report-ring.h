@@ -30,8 +30,11 @@ struct damon_report_ring {
 	local64_t nr_samples;	/* Samples offered, published or not. */
 	local64_t nr_dropped[NR_DAMON_REPORT_DROPS];
 	struct damon_access_report *slots;	/* Set once, by the consumer. */
+	struct cpumask *bell;	/* Constant.  Unless NULL, a report sets @cpu in it. */
+	int cpu;
 
 	unsigned long tail ____cacheline_aligned_in_smp;	/* Reports consumed. */
+	u64 nr_weighed;		/* Lost reports that the consumer has made up for. */
 };
 
 /* The producer's side of a ring at one instant. */

@@ -11,7 +11,7 @@
 #ifndef _DAMON_SOURCE_H
 #define _DAMON_SOURCE_H
 
-#include "report-ring.h"
+#include "backlog.h"
 #include "spaces.h"
 
 /* Where a context learns of accesses. */
@@ -32,6 +32,7 @@ struct damon_feed {
 	refcount_t refs;
 	/* What became of the reports that were consumed.  Owned by kdamond. */
 	struct damon_report_stats drained ____cacheline_aligned_in_smp;
+	struct damon_backlog backlog;
 };
 
 struct damon_source {

@@ -6,6 +6,7 @@
 #include "heat/heat.h"
 #include "sysfs-common.h"
 #include "sysfs-perf.h"
+#include "sysfs-perf-goal.h"
 
 /* More than a context may have, so that its error file can name that limit. */
 #define DAMON_SYSFS_MAX_PERF_DIRS	64
@@ -18,10 +19,16 @@ struct damon_sysfs_perf {
 	struct kobject kobj;
 	struct damon_perf_attrs attrs;
 	u64 overhead_bp;
+	struct damon_perf_rates rates;
 	u64 heat_bytes;
 	struct damon_sysfs_perf_event *events[DAMON_SYSFS_MAX_PERF_DIRS];
 	unsigned int nr;
 };
+
+struct damon_perf_attrs *damon_sysfs_perf_attrs_of(struct kobject *kobj)
+{
+	return &container_of(kobj, struct damon_sysfs_perf, kobj)->attrs;
+}
 
 static_assert(!offsetof(struct damon_sysfs_perf_event, kobj) &&
 	      !offsetof(struct damon_sysfs_perf, kobj));
@@ -197,6 +204,9 @@ static struct kobj_attribute damon_sysfs_perf_nr_attr = __ATTR_RW_MODE(nr_perf_e
 static struct attribute *damon_sysfs_perf_attrs[] = {
 	&damon_sysfs_perf_nr_attr.attr,
 	DAMON_SYSFS_FILE(perf, "check_page_tables", 0600, attrs.check_page_tables, AS_BOOL),
+	&damon_sysfs_perf_goal_attr.attr,
+	DAMON_SYSFS_FILE(perf, "effective_rate_goal", 0400, rates.goal, AS_U64),
+	DAMON_SYSFS_FILE(perf, "usable_rate", 0400, rates.usable, AS_U64),
 	DAMON_SYSFS_FILE(perf, "budget_bp", 0600, attrs.budget_bp, AS_U32),
 	DAMON_SYSFS_FILE(perf, "interrupt_ns", 0600, attrs.interrupt_ns, AS_U32),
 	DAMON_SYSFS_FILE(perf, "overhead_bp", 0400, overhead_bp, AS_U64),
@@ -247,6 +257,7 @@ int damon_sysfs_perf_apply(struct damon_sysfs_perf *perf, struct damon_ctx *ctx)
 		if (!event)
 			return -ENOMEM;
 		event->attr = perf->events[i]->attr;
+		damon_sysfs_perf_follow_goal(&event->attr, &perf->attrs);
 		damon_add_perf_event(ctx, event);
 	}
 	return 0;
@@ -258,6 +269,7 @@ void damon_sysfs_perf_reset(struct damon_sysfs_perf *perf)
 	guard(mutex)(&damon_sysfs_perf_lock);
 
 	perf->overhead_bp = 0;
+	perf->rates = (struct damon_perf_rates){};
 	perf->heat_bytes = 0;
 	for (unsigned int i = 0; i < perf->nr; i++) {
 		perf->events[i]->stats = (struct damon_perf_event_stats){};
@@ -295,8 +307,10 @@ void damon_sysfs_perf_update(struct damon_sysfs_perf *perf, struct damon_ctx *ct
 	guard(mutex)(&damon_sysfs_perf_lock);
 
 	perf->heat_bytes = ctx->heat ? damon_heat_bytes(ctx) : 0;
-	if (stats)
+	if (stats) {
 		perf->overhead_bp = ctx->perf_overhead_bp;
+		perf->rates = ctx->perf_rates;
+	}
 	damon_for_each_perf_event(event, ctx) {
 		struct damon_sysfs_perf_event *dir;
 

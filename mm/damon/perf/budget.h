@@ -1,52 +1,50 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The overhead budget. */
+/* Holding a context to its rate goal and its overhead budget. */
 
 #ifndef _DAMON_PERF_BUDGET_H
 #define _DAMON_PERF_BUDGET_H
 
 #include <linux/sched/clock.h>
 
+#include "goal.h"
 #include "health.h"
 
-/* The fixed-point 1 of a slowdown. */
-#define DAMON_PERF_FULL_SPEED	1024
-
-/* What a context has spent, as running totals. */
+/* What a context has spent and got, as running totals. */
 struct damon_perf_usage {
 	u64 now_ns;
 	u64 kdamond_ns;
+	u64 own_ns;		/* The part of that which went to samples. */
 	u64 handler_ns;
 	u64 nr_interrupts;
+	u64 nr_unseen;		/* Interrupts of clocks that reached no handler. */
 	u64 nr_credited;
+	u64 nr_usable;
+	u64 usable_events;	/* Of the events that follow the goal. */
 };
 
 /* Perf's state for a context.  Owned by kdamond. */
 struct damon_perf_budget {
 	u32 slowdown;	/* How many times slower than configured the events run. */
 	bool starved;	/* Slowed down, they hardly ever hit the monitored memory. */
-	struct damon_perf_usage last;	/* When the current window began. */
+	bool has_goal;	/* Some event follows the goal. */
+	struct damon_goal goal;
+	struct damon_perf_usage step, last;	/* When the current step and window began. */
 };
 
+/* In the overflow handler */
 static inline u64 damon_perf_budget_enter(const struct damon_perf_feed *pf)
 {
 	return READ_ONCE(pf->timed) ? local_clock() : 0;
 }
 
-static inline void damon_perf_budget_exit(const struct damon_perf_feed *pf, u64 start)
-{
-	struct damon_perf_ring *own = this_cpu_ptr(damon_perf_rings(pf));
+void damon_perf_budget_exit(const struct damon_perf_sample *sample, u64 start);
 
-	local64_inc(&own->nr_interrupts);
-	if (start)
-		local64_add(local_clock() - start, &own->handler_ns);
-}
-
-u32 damon_perf_budget_next(u32 slowdown, u64 overhead_bp, u64 budget_bp, u64 per_sec);
 u64 damon_perf_slow_rate(const struct damon_perf_event_attr *attr, u32 slowdown);
 
 /* In kdamond, under damon_perf_lock */
 void damon_perf_budget_start(struct damon_ctx *ctx);
 u64 damon_perf_budget_rate(struct damon_ctx *ctx, const struct damon_perf_event *event);
+void damon_perf_budget_run(struct damon_ctx *ctx, struct damon_perf_event *event);
 bool damon_perf_budget_check(struct damon_ctx *ctx);
 
 #endif /* _DAMON_PERF_BUDGET_H */

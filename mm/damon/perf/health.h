@@ -28,6 +28,7 @@ struct damon_perf_ring {
 	struct damon_report_ring ring;
 	local64_t nr_throttled ____cacheline_aligned_in_smp;
 	local64_t nr_interrupts, handler_ns;
+	struct damon_perf_tally tally;
 	local64_t nr_kindless;	/* Filtered out for not saying load or store. */
 	local64_t nr_on_target;	/* Taken while a target ran. */
 	struct damon_perf_watch watch ____cacheline_aligned_in_smp;

@@ -16,6 +16,7 @@
 #include <linux/perf_event.h>
 
 #include "../source.h"
+#include "period.h"
 #include "supply.h"
 
 #define DAMON_PERF_PMU_NAME_LEN	32
@@ -23,6 +24,7 @@
 struct damon_perf_counter {
 	struct perf_event *event;
 	int err;	/* Why there is no event, if one was wanted. */
+	struct damon_perf_pacer pacer;
 	bool stale;	/* To be replaced, or tried again. */
 	bool worked;	/* So -ENOENT means that the PMU is gone, not another type of core. */
 	/* The hotplug callbacks write these two at any time. */
@@ -46,6 +48,7 @@ struct damon_perf_set {
 	struct hlist_node cpuhp_node;
 	struct list_head list;
 	unsigned int nr_users;
+	struct damon_pace pace;
 };
 
 /* Keeps out the hotplug callbacks that would touch the counters. */
@@ -62,6 +65,7 @@ struct damon_perf_feed {
 	struct damon_perf_supply supply;
 	unsigned long next_retry;
 	bool timed;		/* The handler is timed.  kdamond writes it at any time. */
+	struct damon_perf_wish wish;
 };
 
 #define damon_perf_feed_of(event) container_of((event)->feed, struct damon_perf_feed, feed)

@@ -87,7 +87,7 @@ static void damon_perf_switch(struct damon_ctx *from, struct damon_ctx *to)
 	damon_perf_watch_start(to);
 	damon_perf_budget_start(to);
 	damon_for_each_perf_event(event, to)
-		damon_perf_feed_run(damon_perf_feed_of(event), damon_perf_budget_rate(to, event));
+		damon_perf_budget_run(to, event);
 }
 
 static const struct damon_source damon_perf_source = {

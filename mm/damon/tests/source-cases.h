@@ -65,6 +65,7 @@ static void damon_source_test_full_ring_is_counted(struct kunit *test)
 {
 	struct damon_ctx *ctx = start(test, page_ctx(test, EVENT, 1));
 
+	disable_delayed_work_sync(&event_of(ctx)->feed->backlog.work);
 	call(test, ctx, flood, test);
 	KUNIT_EXPECT_GE(test, stats(test, ctx)->reports.nr_lost, 10);
 	KUNIT_EXPECT_GT(test, credited(test, ctx), DAMON_REPORT_RING_SIZE / 2);

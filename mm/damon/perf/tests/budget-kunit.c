@@ -43,8 +43,8 @@ static void damon_perf_test_budget_rate(struct kunit *test)
 {
 	KUNIT_EXPECT_EQ(test, damon_perf_slow_rate(ATTR(.sample_period = 1001), ONE), 1001);
 	KUNIT_EXPECT_EQ(test, damon_perf_slow_rate(ATTR(.sample_period = 1), 3 * ONE), 3);
-	/* IBS changes its period only to a multiple of 16. */
-	KUNIT_EXPECT_EQ(test, damon_perf_slow_rate(ATTR(.sample_period = 1000), 3 * ONE), 3008);
+	/* An even period would keep step with most loops. */
+	KUNIT_EXPECT_EQ(test, damon_perf_slow_rate(ATTR(.sample_period = 1000), 3 * ONE), 3001);
 	KUNIT_EXPECT_EQ(test, damon_perf_slow_rate(ATTR(.freq = true, .sample_freq = 5000),
 						   4 * ONE), 1250);
 }
