@@ -16,6 +16,7 @@
  *   fault OFF LEN                 fault on the pages until the next command
  *   access OFF LEN [OFF2 LEN2]    load from one range, and store to the other,
  *                                 until the next command
+ *   steady OFF LEN NR             load NR times a second, until the next command
  *   stride BYTES                  from now on, store only this far apart
  *   tag TAG                       from now on, put this in addresses' top byte
  *   execute OFF LEN               run code in each page until the next command
@@ -42,6 +43,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define AREA		((char *)0x40000000UL)
@@ -90,6 +92,25 @@ static void access_ranges(const unsigned long *arg)
 			stores[(x >> 4) & (store_len - stride)] = 1;
 	}
 	seed = x;
+}
+
+/* In 500 bursts a second.  One that is late is made up for. */
+static void load_steadily(const char *start, unsigned long len, unsigned long per_sec)
+{
+	struct timespec next;
+	unsigned int x = 0;
+
+	clock_gettime(CLOCK_MONOTONIC, &next);
+	for (answer(0); !command_waits();) {
+		for (unsigned long i = per_sec / 500; i; i--) {
+			x = x * 1664525 + 1013904223;
+			asm volatile("" : : "r" (start[(x >> 4) & (len - 1)]) : "memory");
+		}
+		next.tv_nsec += 2000000;
+		next.tv_sec += next.tv_nsec / 1000000000;
+		next.tv_nsec %= 1000000000;
+		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &next, NULL);
+	}
 }
 
 /* Refers to nothing outside itself, so that copies of it run. */
@@ -206,6 +227,8 @@ static void run(const char *cmd, const unsigned long *arg)
 	} else if (!strcmp(cmd, "access")) {
 		for (answer(0); !command_waits();)
 			access_ranges(arg);
+	} else if (!strcmp(cmd, "steady")) {
+		load_steadily(AREA + arg[0], arg[1], arg[2]);
 	} else if (!strcmp(cmd, "stride")) {
 		stride = arg[0];
 		answer(0);

@@ -1,0 +1,287 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0
+
+"""The rate goal is held, and every access still counts the same."""
+
+import os
+import time
+
+from _damon_perf import EVENTS, check_refusal, kdamond, kdamonds
+from _damon_perf_machine import (
+    AREA, CODE, CPU_DIR, HOT, MAX_RATE, MIB, OTHER, Target, busy_target,
+    online_cpus, parse_list, personality, sampler, sampler_stat)
+from _damon_perf_test import (
+    Skip, case, cases, check, check_eq, defer, main, note, override, read,
+    wait_for)
+
+GOAL = 1000
+FOLLOWS = dict(freq=0, sample_period=0)
+# Loads a second of all the targets together.
+HIGH, LOW = 10**7, 10**5
+
+
+def own_cpus():
+    """Keep the test on the first CPU, and return the rest for the targets."""
+    first, *rest = online_cpus(2)
+    defer(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+    os.sched_setaffinity(0, [first])
+    return rest
+
+
+def follower(cpus, kind='loads', **files):
+    return sampler(kind, cpus=','.join(map(str, cpus)), **FOLLOWS, **files)
+
+
+def start(k, goal, events, target):
+    k.stage(events, target).set(f'{EVENTS}/rate_goal', goal)
+    k.state('on')
+    return k
+
+
+def shown(k, name):
+    k.state('update_perf_events_stats')
+    return int(k.get(f'{EVENTS}/{name}'))
+
+
+def usable_rate(k, events=(0,), seconds=0.5):
+    def count():
+        k.state('update_perf_events_stats')
+        return time.monotonic(), sum(
+            k.stat('nr_samples', i) - k.stat('nr_unusable', i) for i in events)
+
+    before = count()
+    time.sleep(seconds)
+    after = count()
+    return round((after[1] - before[1]) / (after[0] - before[0]))
+
+
+def near(want, slack=0.25):
+    return lambda got: abs(got - want) <= want * slack
+
+
+def wait_goal(k, goal=GOAL, events=(0,)):
+    """Twice in a row, so that it is not just passing by."""
+    return wait_for(f'{goal} samples a second',
+                    lambda: [usable_rate(k, events) for _ in range(2)],
+                    lambda rates: all(map(near(goal), rates)))
+
+
+def events_per_sec(k, where):
+    """Return what the estimate says of a range.  It needs a scheme."""
+    k.state('update_schemes_tried_regions')
+    tried, total = 'schemes/0/tried_regions', 0
+    for name in filter(str.isdigit, os.listdir(f'{k.ctx}/{tried}')):
+        if (int(k.get(f'{tried}/{name}/start')) < AREA + sum(where) and
+                int(k.get(f'{tried}/{name}/end')) > AREA + where[0]):
+            total += int(k.get(f'{tried}/{name}/events_per_sec'))
+    return total
+
+
+@case
+def files():
+    k = kdamond()
+    k.check_file('rate_goal', 0, {'auto\n': 'auto', '0x10': 16, '0': 0,
+                                  'auto': 'auto', '10000000': 10**7},
+                 (-1, 'automatic', '\n', 10**7 + 1, 2**32 - 1, 2**64))
+    k.check_file('usable_rate', 0)
+    k.check_file('effective_rate_goal', 0)
+    check_refusal([sampler(**FOLLOWS)], 'EINVAL', ['the rate is zero'])
+
+
+@case
+def goal_follows_a_hundredfold_load():
+    """Each CPU has half the load of the one before."""
+    cpus = own_cpus()
+    targets = [Target(cpu=cpu) for cpu in cpus]
+    k = start(kdamond(), GOAL, [follower(cpus)], targets[0])
+    periods = []
+    for load in HIGH, LOW, HIGH:
+        for i, target in enumerate(targets):
+            target.do('steady', *HOT, load >> min(i + 1, len(targets) - 1))
+        time.sleep(1.75)
+        note(f'{load} loads a second on {len(cpus)} CPUs: '
+             f'{usable_rate(k)} samples a second after 2 s')
+        wait_goal(k)
+        periods.append(k.stat('rate'))
+    check(min(periods[::2]) > 10 * periods[1], f'periods {periods}')
+    wait_for('usable_rate', lambda: shown(k, 'usable_rate'), near(GOAL))
+    check_eq((shown(k, 'effective_rate_goal'), k.error(), k.stat('nr_lost')),
+             (GOAL, '', 0), 'goal in force, error and nr_lost')
+
+
+@cases('default', 'ibs', 'hybrid')
+def events_share_the_goal(name):
+    cpus, pmus = own_cpus(), personality(name)
+    target = Target(cpu=cpus[0])
+    target.do('access', *HOT, *OTHER)
+    events = [follower(cpus, kind, pmus=[pmu]) for pmu in pmus
+              for kind in ('loads', 'stores')[:1 + (name != 'ibs')]
+              if name != 'hybrid' or cpus[0] in parse_list(
+                  read(f'/sys/bus/event_source/devices/{pmu}/cpus'))]
+    k = start(kdamond(), GOAL, events, target)
+    wait_goal(k, events=range(len(events)))
+    check_eq(len({k.stat('rate', i) for i in range(len(events))}), 1, 'periods')
+    k.wait_regions('both ranges hot', lambda r: all(
+        r.heat(AREA + where[0], where[1]) >= 1 for where in (HOT, OTHER)))
+
+
+@case
+def clock_follows_the_goal_and_spares_idle_cpus():
+    def timer_interrupts():
+        line, = (line for line in read('/proc/interrupts').splitlines()
+                 if line.split()[0] == 'LOC:' or line.endswith('arch_timer'))
+        return int(line.split()[len(online_cpus())])
+
+    cpus = own_cpus()
+    target = busy_target('execute', cpu=cpus[-1])
+    k = start(kdamond(), 2000, [dict(CODE, exclude_kernel=1, **FOLLOWS)], target)
+    wait_goal(k, 2000)
+    os.sched_setaffinity(k.pid(), [online_cpus()[0]])
+    target.pin(online_cpus()[0])
+
+    def idle_rate():
+        before = timer_interrupts()
+        time.sleep(1)
+        return timer_interrupts() - before
+    note('%d interrupts a second on an idle CPU' %
+         wait_for('a quiet idle CPU', idle_rate, lambda nr: nr < 50))
+    target.pin(cpus[-1])
+    wait_goal(k, 2000)
+
+
+@case
+def kdamonds_share_a_counter():
+    """The fastest sets the pace, and a period of the user's comes back."""
+    cpus = own_cpus()
+    target = Target(cpu=cpus[0])
+    target.do('steady', *HOT, HIGH // 10)
+    exact, steered = kdamonds(2)
+    exact.start([dict(follower(cpus), sample_period=4096)], target)
+    start(steered, GOAL, [follower(cpus)], target)
+    wait_goal(exact)
+    steered.set(f'{EVENTS}/rate_goal', 50)
+    steered.state('commit')
+    wait_for('the exact period', lambda: exact.stats() and exact.stat('rate'),
+             lambda period: period == 4096)
+    steered.set(f'{EVENTS}/rate_goal', GOAL)
+    steered.state('commit')
+    wait_goal(steered)
+    steered.state('off')
+    wait_goal(exact, HIGH // 10 // 4096)
+    check_eq(exact.stat('rate'), 4096, 'period')
+
+
+@case
+def auto_runs_under_any_limit_and_slows_only_its_own():
+    override(MAX_RATE, 200)
+    cpus = own_cpus()
+    k = kdamond()
+    k.set(f'{EVENTS}/interrupt_ns', 1000000)
+    start(k, 'auto', [follower(cpus), sampler('stores', sample_freq=100)],
+          busy_target(cpu=cpus[0]))
+    wait_for('a lower goal', lambda: shown(k, 'effective_rate_goal'),
+             lambda goal: 0 < goal <= 200)
+    k.wait_more(amount=30)
+    check_eq(k.stat('rate', 1), 100, 'frequency of the other event')
+
+
+@case
+def quiet_cpu_counts_as_much():
+    cpus = own_cpus()
+    if len(cpus) < 2:
+        raise Skip('needs 3 CPUs')
+    busy, quiet = Target(cpu=cpus[0]), Target(cpu=cpus[1])
+    busy.do('steady', *HOT, HIGH)
+    quiet.do('steady', *HOT, HIGH // 50)
+    k = kdamond()
+    k.set_scheme('stat')
+    start(k, 5000, [follower(cpus)], quiet)
+    time.sleep(4)
+    note('%d of %d loads a second' % (
+        wait_for('the quiet rate', lambda: events_per_sec(k, HOT),
+                 near(HIGH // 50)), HIGH // 50))
+
+
+@case
+def tick_stays_off():
+    path = f'{CPU_DIR}/nohz_full'
+    if not os.path.exists(path) or not read(path)[:1].isdigit():
+        raise Skip('needs a nohz_full CPU')
+    cpu = parse_list(read(path))[-1]
+    own_cpus()
+
+    def ticks():
+        def count():
+            return next(int(line.split()[1 + cpu]) for line in
+                        read('/proc/interrupts').splitlines() if 'LOC:' in line)
+        before = count()
+        time.sleep(2)
+        return count() - before
+
+    override(MAX_RATE, 10000)
+    target = busy_target(cpu=cpu)
+    k = kdamond().start([sampler(cpus=cpu)], target)
+    with_frequency = ticks()
+    k.set(f'{EVENTS}/rate_goal', GOAL)
+    k.commit(follower([cpu]))
+    wait_goal(k)
+    few = wait_for('few ticks', ticks, lambda nr: nr <= with_frequency / 20)
+    note(f'ticks in 2 s: {few}, and {with_frequency} with a frequency')
+
+
+@case
+def slow_scheme_costs_no_sample():
+    """Schemes are added until they hold kdamond for more than a ring lasts."""
+    cpus = own_cpus()
+    Target('base', 64 * MIB)
+    busy_target(cpu=cpus[0])
+    k = kdamond().stage([follower(cpus)], ops='paddr')
+    k.set(f'{EVENTS}/rate_goal', 5000)
+    k.set('monitoring_attrs/intervals/aggr_us', 5000)
+    for nr in (1 << order for order in range(1, 12)):
+        k.set('schemes/nr_schemes', nr)
+        for i in range(nr):
+            for name, value in {'action': 'stat', 'ops_filters/nr_filters': 1,
+                                'ops_filters/0/type': 'young',
+                                'access_pattern/sz/max': 2**63,
+                                'access_pattern/nr_accesses/max': 2**31,
+                                'access_pattern/age/max': 2**31}.items():
+                k.set(f'schemes/{i}/{name}', value)
+        k.state('commit' if k.running() else 'on')
+        before, after = k.stats(), k.stats()
+        if (held := after['nr_samples'] - before['nr_samples']) > 6000:
+            break
+    note(f'{held} samples came during {nr} schemes')
+    check(held > 6000, 'the schemes were never slow')
+    check_eq(after['nr_lost'], 0, 'nr_lost')
+
+
+@cases('period', 'frequency')
+def throttling_is_no_cooling(mode):
+    """Perf lets only a part of the samples by.  The emulator counts the loads."""
+    cpus = own_cpus()
+    target = busy_target(cpu=cpus[0])
+
+    def loads_per_sec():
+        before = time.monotonic(), sampler_stat('accesses')
+        time.sleep(1)
+        return ((sampler_stat('accesses') - before[1]) /
+                (time.monotonic() - before[0]))
+
+    k = kdamond()
+    k.set_scheme('stat')
+    k.start([sampler(cpus=cpus[0], sample_freq=5000)], target)
+    if mode == 'period':
+        k.commit(dict(follower(cpus[:1]),
+                      sample_period=int(loads_per_sec()) // 5000))
+    override(MAX_RATE, 1000)
+    time.sleep(3)
+    shares = wait_for('the true rate', lambda: [
+        1 / loads_per_sec() * events_per_sec(k, HOT) for _ in range(2)],
+        lambda shares: all(map(near(1, 0.35), shares)))
+    k.stats()
+    check(k.stat('nr_throttled'), 'never throttled')
+    note(f'the estimate is {shares[1]:.2f} of the loads')
+
+
+main()
