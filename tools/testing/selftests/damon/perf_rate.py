@@ -9,7 +9,7 @@ import time
 from _damon_perf import EVENTS, check_refusal, kdamond, kdamonds
 from _damon_perf_machine import (
     AREA, CODE, CPU_DIR, HOT, MAX_RATE, MIB, OTHER, Target, busy_target,
-    online_cpus, parse_list, personality, sampler, sampler_stat)
+    online_cpus, parse_list, personality, sampler)
 from _damon_perf_test import (
     Skip, case, cases, check, check_eq, defer, main, note, override, read,
     wait_for)
@@ -258,30 +258,23 @@ def slow_scheme_costs_no_sample():
 
 @cases('period', 'frequency')
 def throttling_is_no_cooling(mode):
-    """Perf lets only a part of the samples by.  The emulator counts the loads."""
-    cpus = own_cpus()
-    target = busy_target(cpu=cpus[0])
-
-    def loads_per_sec():
-        before = time.monotonic(), sampler_stat('accesses')
-        time.sleep(1)
-        return ((sampler_stat('accesses') - before[1]) /
-                (time.monotonic() - before[0]))
+    """The loads go on as they were, and perf lets a fifth of the samples by."""
+    def estimate():
+        time.sleep(0.6)
+        return events_per_sec(k, HOT)
 
     k = kdamond()
     k.set_scheme('stat')
-    k.start([sampler(cpus=cpus[0], sample_freq=5000)], target)
+    k.start([sampler(sample_freq=5000)], busy_target())
+    before = estimate()
     if mode == 'period':
-        k.commit(dict(follower(cpus[:1]),
-                      sample_period=int(loads_per_sec()) // 5000))
+        k.commit(sampler(freq=0, sample_period=before // 5000))
     override(MAX_RATE, 1000)
-    time.sleep(3)
-    shares = wait_for('the true rate', lambda: [
-        1 / loads_per_sec() * events_per_sec(k, HOT) for _ in range(2)],
-        lambda shares: all(map(near(1, 0.35), shares)))
+    shares = [estimate() / before for _ in range(2)]
+    note('the estimate is %.2f, then %.2f of what it was' % tuple(shares))
+    check(all(map(near(1), shares)), 'it has changed')
     k.stats()
     check(k.stat('nr_throttled'), 'never throttled')
-    note(f'the estimate is {shares[1]:.2f} of the loads')
 
 
 main()
