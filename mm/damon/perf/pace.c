@@ -119,7 +119,8 @@ u32 damon_pace_draw(const struct damon_pace *pace, u32 mean, u32 random)
 	/* -ln(random / 2^32), with 24 bits of fraction. */
 	log2 = (32 << 24) - intlog2(random | 1);
 	ln = log2 * 45426 >> 16;
-	ln = pace->least + pace->align / 2 + (ln * (mean - pace->least) >> 24);
+	/* Rounded to the nearest, so that short periods keep their mean. */
+	ln = pace->least + ((ln * (mean - pace->least) + (pace->align << 23)) >> 24);
 	return round_down((u32)min(ln, U32_MAX), pace->align);
 }
 

@@ -39,12 +39,12 @@ u32 damon_perf_align(const struct damon_perf_set *set)
 	return strstarts(set->pmu_name, "ibs_") ? 16 : 1;
 }
 
-/* Perf's timers take no less than 10 us, and Nehalem no less than 32. */
+/* Perf's timers take no less than 10 us, and x86's counters no less than 2. */
 static u32 damon_perf_least(const struct damon_perf_set *set)
 {
 	if (damon_perf_is_clock(set))
 		return 10 * NSEC_PER_USEC;
-	return damon_perf_align(set) > 1 ? 144 : 32;
+	return damon_perf_align(set) > 1 ? 144 : 2;
 }
 
 /* Returns the nearest mean period that the counters of @set can have. */

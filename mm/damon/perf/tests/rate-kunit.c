@@ -210,10 +210,10 @@ static void damon_rate_test_throttling_is_made_up(struct kunit *test)
 
 static void damon_rate_test_no_step_with_a_loop(struct kunit *test)
 {
-	struct damon_pace any = { .least = 32, .align = 1 }, ibs = { .least = 144, .align = 16 };
+	struct damon_pace any = { .least = 2, .align = 1 }, ibs = { .least = 144, .align = 16 };
 	unsigned int hits[16] = {};
 	struct rnd_state rnd;
-	u64 sum = 0, ibs_sum = 0;
+	u64 sum = 0, short_sum = 0, ibs_sum = 0;
 
 	prandom_seed_state(&rnd, 1);
 	for (int i = 0; i < 64000; i++) {
@@ -224,8 +224,10 @@ static void damon_rate_test_no_step_with_a_loop(struct kunit *test)
 		ibs_sum += period;
 		sum += damon_pace_draw(&any, 1024, random);
 		hits[sum % 16]++;
+		short_sum += damon_pace_draw(&any, 4, random);
 	}
 	EXPECT_NEAR(test, sum, 64000 * 1024, 2);
+	EXPECT_NEAR(test, short_sum, 64000 * 4, 2);
 	EXPECT_NEAR(test, ibs_sum, 64000 * 1024, 2);
 	for (int i = 0; i < 16; i++)
 		EXPECT_NEAR(test, hits[i], 4000, 10);
