@@ -79,7 +79,8 @@ static u64 damon_perf_targets_user_ns(struct damon_ctx *ctx)
 
 	if (!damon_target_has_pid(ctx)) {
 		for_each_possible_cpu(cpu)
-			sum += kcpustat_field(CPUTIME_USER, cpu) + kcpustat_field(CPUTIME_NICE, cpu);
+			sum += kcpustat_field(CPUTIME_USER, cpu) +
+			       kcpustat_field(CPUTIME_NICE, cpu);
 		return sum;
 	}
 	damon_for_each_target(t, ctx) {
@@ -112,7 +113,8 @@ static void damon_perf_supply_look(struct damon_ctx *ctx, struct damon_perf_supp
 	supply->next_look = jiffies + HZ;
 	if (valid) {
 		/* Twice as many end the state, so that it does not flap. */
-		bool few = nr_samples - supply->nr_samples < DAMON_PERF_MIN_SAMPLES << supply->scarce;
+		u64 enough = DAMON_PERF_MIN_SAMPLES * (supply->scarce ? 2 : 1);
+		bool few = nr_samples - supply->nr_samples < enough;
 
 		if (few && user_ns - supply->user_ns < DAMON_PERF_WINDOW_USER_NS)
 			return;

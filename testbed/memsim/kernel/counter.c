@@ -6,7 +6,7 @@
 
 #define MAX_PERIOD	BIT_ULL(31)
 /* As good as never, and safe to shift. */
-#define MAX_WAIT	(1LL << 56)
+#define MAX_WAIT	(S64_MAX >> 8)
 
 struct cpumask memsim_faults[MEMSIM_NR_FAULTS];
 bool memsim_misses;
