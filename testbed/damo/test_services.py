@@ -19,7 +19,7 @@ from test_commands import (
 ROOT = Path('/sys/fs/cgroup')
 PAGE = 4096
 HOT = 4 * MIB, 2 * MIB
-RATE = '--perf_rate 2000'
+RATE = '--perf_event auto/freq=1000/'
 DAMON_STAT = Path('/sys/module/damon_stat/parameters/enabled')
 
 
@@ -92,6 +92,8 @@ def cgroup_live_and_recorded(_):
         out = damo('report access --raw_number --json').stdout
         check_hotset('', service, neighbour)
         health = report('health')
+        for command in 'health', 'report hotset --by process':
+            print(re.sub('(?m)^', '# ', damo(command, ok=None).stdout.rstrip()))
     assert counted('nr_unmatched', 1000)
     regions = Regions(
         (int(r['start']), int(r['end']), r['events_per_sec'] / (int(r['end']) - int(r['start'])), 0)
@@ -167,11 +169,15 @@ def health_follows_the_sampler(work):
 
 def no_prompt_without_a_terminal(work):
     DAMON_STAT.write_text('Y')
-    for command in 'perf_check', f'record {work.target}', f'start {work.target}':
-        assert '--disable_modules' in damo(command, ok=False).stdout
-    assert read(DAMON_STAT) == 'Y'
-    damo(f'start --disable_modules {work.target}')
-    assert read(DAMON_STAT) == 'N' and KDAMOND.running()
+    try:
+        for command in 'perf_check', f'record {work.target}', f'start {work.target}':
+            result = damo(command, ok=False)
+            assert '--disable_modules' in result.stdout, result
+        assert read(DAMON_STAT) == 'Y'
+        damo(f'start --disable_modules {work.target}')
+        assert read(DAMON_STAT) == 'N' and KDAMOND.running()
+    finally:
+        DAMON_STAT.write_text('N')
     KDAMOND.state('off')
 
 

@@ -20,6 +20,7 @@ from _damon_perf_test import KDAMONDS, check, check_eq, read, wait_for  # noqa: 
 
 PACKAGES, BOOT = sys.argv[1:]
 METRICS = Path(os.environ['OUT'], 'damo.prom')
+EVENT = '--perf_event memsim/loads,freq=500/'
 CONFIG = Path('/etc/damo/service.conf')
 LOAD, IDLE = '/system.slice/load.service', r'/system.slice/an\x2didle.service'
 
@@ -66,8 +67,8 @@ def it_starts_what_the_file_lists():
     add_unit(IDLE, 'sleep infinity')
     with CONFIG.open('a') as file:
         file.write(f'tier --cgroup {LOAD} --fast_node 1 --slow_node 0 --fast_size 4M '
-                   '--perf_rate 1000\n'
-                   f'start --cgroup /sys/fs/cgroup{IDLE} --perf_rate 1000\n'
+                   f'{EVENT}\n'
+                   f'start --cgroup /sys/fs/cgroup{IDLE} {EVENT}\n'
                    f'health --format prometheus --output {METRICS}\n')
     must('systemctl', 'enable', '--now', 'damo')
     must('systemctl', 'start', os.path.basename(IDLE))

@@ -29,9 +29,11 @@ class TestModules(_fake_damon.DamonTestCase):
         return out
 
     def test_no_prompt_without_a_terminal(self):
-        for command in [START, 'perf_check', 'record --perf_event auto']:
-            self.assertRegex(self.run_with(command, None, False),
-                             '(?s)damon_stat is running.*--disable_modules')
+        for command in [START, 'perf_check', 'record --perf_event auto',
+                        'record --target_pid 1']:
+            with mock.patch('_damo_records.can_record_from_damon_stat'):
+                self.assertRegex(self.run_with(command, None, False),
+                                 '(?s)damon_stat is running.*--disable_modules')
 
     def test_flag(self):
         self.run_with(START + ' --disable_modules', None, True)
