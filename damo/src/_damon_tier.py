@@ -11,8 +11,8 @@ import os
 from typing import Any
 
 import _damo_fmt_str
-import _damo_fs
 import _damon_perf
+import _damon_perf_sysfs
 import _damon_rate
 
 action = 'tier'
@@ -67,9 +67,5 @@ def write_dir(scheme_dir: str, scheme: Any) -> str | None:
         return 'the tier action needs its nodes; use \'damo tier\''
     if not os.path.isdir(os.path.join(scheme_dir, 'tier')):
         return 'this kernel has no tier action (CONFIG_DAMON_TIER)'
-    for name, value in scheme.tier.to_kvpairs().items():
-        err = _damo_fs.write_file(os.path.join(scheme_dir, 'tier', name),
-                                  str(value))
-        if err is not None:
-            return str(err)
-    return None
+    return _damon_perf_sysfs.write_files(os.path.join(scheme_dir, 'tier'),
+                                         scheme.tier.to_kvpairs())

@@ -24,7 +24,7 @@ import _damon_rate
 import _damon_tier
 import damo_start
 
-apply_interval_us = 500 * 1000
+apply_interval_us = 100 * 1000
 
 # Far beyond today's memory, so that what comes online later is monitored.
 physical_end = 1 << 46
@@ -81,7 +81,8 @@ def start(args: argparse.Namespace) -> None:
     pids = list(dict.fromkeys(args.target_pid))
     cgroup = ['--cgroup=' + args.cgroup] if args.cgroup else []
     options = start_args(cgroup + target_options(pids) +
-                         event_options(args.perf_event or ['auto']))
+                         event_options(args.perf_event or ['auto']) +
+                         ['--perf_rate=%s' % n for n in args.perf_rate or []])
     _damon.ensure_root_and_initialized(options)
     kdamonds, err = _damon_args.kdamonds_for(options)
     if err is not None:
@@ -134,6 +135,8 @@ def set_argparser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--perf_event', metavar='<spec>', action='append',
                         help='what to sample (default: auto, which takes cache '
                         'misses where it can)')
+    parser.add_argument('--perf_rate', metavar='<samples>', nargs=1,
+                        help='usable samples a second on the whole machine')
     parser.add_argument('--max_migration', metavar='<bytes>',
                         help='most to migrate in a second, e.g., 200M')
     damo_start.set_modules_argparser(parser)

@@ -8,6 +8,7 @@
 #include <linux/sched.h>
 #include <linux/slab.h>
 
+#include "array.h"
 #include "heat/heat.h"
 #include "ranking.h"
 
@@ -18,16 +19,11 @@ struct damon_ranking_walk {
 
 int damon_ranking_add(struct damon_ranking *ranking, union damon_ranking_row row)
 {
-	if (ranking->nr == ranking->capacity) {
-		size_t capacity = max(2 * ranking->capacity, PAGE_SIZE / sizeof(row));
-		void *rows = kvrealloc(ranking->rows, array_size(capacity, sizeof(row)),
-				       GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+	void *rows = damon_array_grow(ranking->rows, ranking->nr, &ranking->capacity);
 
-		if (!rows)
-			return -ENOMEM;
-		ranking->rows = rows;
-		ranking->capacity = capacity;
-	}
+	if (!rows)
+		return -ENOMEM;
+	ranking->rows = rows;
 	ranking->rows[ranking->nr++] = row;
 	if (!(ranking->nr % 1024))
 		cond_resched();

@@ -33,15 +33,7 @@ struct damon_perf_attrs *damon_sysfs_perf_attrs_of(struct kobject *kobj)
 static_assert(!offsetof(struct damon_sysfs_perf_event, kobj) &&
 	      !offsetof(struct damon_sysfs_perf, kobj));
 
-/* A file that stands for the field at @offset in its directory's struct. */
-struct damon_sysfs_perf_file {
-	struct kobj_attribute attr;
-	/* A BIT is a bool, shown as in perf_event_attr. */
-	enum { AS_U32, AS_U64, AS_BIT, AS_BOOL, AS_TEXT } format;
-	size_t offset;
-};
-
-static ssize_t damon_sysfs_perf_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
+ssize_t damon_sysfs_perf_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
 	struct damon_sysfs_perf_file *file = container_of(attr, typeof(*file), attr);
 	void *field = (void *)kobj + file->offset;
@@ -53,6 +45,8 @@ static ssize_t damon_sysfs_perf_show(struct kobject *kobj, struct kobj_attribute
 		return sysfs_emit(buf, "%u\n", *(u32 *)field);
 	case AS_U64:
 		return sysfs_emit(buf, "%llu\n", *(u64 *)field);
+	case AS_INT:
+		return sysfs_emit(buf, "%d\n", *(int *)field);
 	case AS_BIT:
 		return sysfs_emit(buf, "%d\n", *(bool *)field);
 	case AS_BOOL:
@@ -63,8 +57,8 @@ static ssize_t damon_sysfs_perf_show(struct kobject *kobj, struct kobj_attribute
 }
 
 /* Leaves the field as it was if @buf is bad. */
-static ssize_t damon_sysfs_perf_store(struct kobject *kobj, struct kobj_attribute *attr,
-				      const char *buf, size_t count)
+ssize_t damon_sysfs_perf_store(struct kobject *kobj, struct kobj_attribute *attr,
+			       const char *buf, size_t count)
 {
 	struct damon_sysfs_perf_file *file = container_of(attr, typeof(*file), attr);
 	void *field = (void *)kobj + file->offset;
@@ -76,19 +70,12 @@ static ssize_t damon_sysfs_perf_store(struct kobject *kobj, struct kobj_attribut
 		return kstrtou32(buf, 0, field) ?: (ssize_t)count;
 	case AS_U64:
 		return kstrtou64(buf, 0, field) ?: (ssize_t)count;
+	case AS_INT:
+		return kstrtoint(buf, 0, field) ?: (ssize_t)count;
 	default:
 		return kstrtobool(buf, field) ?: (ssize_t)count;
 	}
 }
-
-#define DAMON_SYSFS_FILE(dir, file, perm, field, as)				\
-	(&(&(struct damon_sysfs_perf_file) {					\
-		.attr.attr = { .name = file, .mode = perm },			\
-		.attr.show = damon_sysfs_perf_show,				\
-		.attr.store = damon_sysfs_perf_store,				\
-		.offset = offsetof(struct damon_sysfs_##dir, field),		\
-		.format = as,							\
-	})->attr.attr)
 
 #define DAMON_SYSFS_ATTR(n, as) DAMON_SYSFS_FILE(perf_event, #n, 0600, attr.n, as)
 #define DAMON_SYSFS_STAT(n) DAMON_SYSFS_FILE(perf_event, #n, 0400, stats.n, AS_U64)

@@ -16,10 +16,27 @@ struct damon_sysfs_perf_event {
 	bool refused;
 };
 
+/* A file for the field at @offset in its directory's struct.  A BIT is a bool, shown as 0 or 1. */
+struct damon_sysfs_perf_file {
+	struct kobj_attribute attr;
+	enum { AS_U32, AS_U64, AS_INT, AS_BIT, AS_BOOL, AS_TEXT } format;
+	size_t offset;
+};
+
+#define DAMON_SYSFS_FILE(dir, file, perm, field, as)						\
+	(&(&(struct damon_sysfs_perf_file) {							\
+		.attr.attr = { .name = file, .mode = perm },					\
+		.attr.show = damon_sysfs_perf_show, .attr.store = damon_sysfs_perf_store,	\
+		.offset = offsetof(struct damon_sysfs_##dir, field), .format = as,		\
+	})->attr.attr)
+
 struct damon_sysfs_perf;
 
 #ifdef CONFIG_DAMON_PERF
 
+ssize_t damon_sysfs_perf_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf);
+ssize_t damon_sysfs_perf_store(struct kobject *kobj, struct kobj_attribute *attr,
+			       const char *buf, size_t count);
 extern struct mutex damon_sysfs_perf_lock;
 extern const struct attribute_group damon_sysfs_perf_options;
 

@@ -7,24 +7,24 @@
 #include <linux/damon.h>
 #include <linux/kobject.h>
 
-struct damos_sysfs_tier;
+struct damon_sysfs_tier;
 
 #ifdef CONFIG_DAMON_TIER
 
 /* All under damon_sysfs_lock. */
-int damos_sysfs_tier_add_dir(struct kobject *parent, struct damos_sysfs_tier **dir);
-void damos_sysfs_tier_rm_dir(struct damos_sysfs_tier *dir);
-int damos_sysfs_tier_apply(struct damos_sysfs_tier *dir, struct damon_ctx *ctx, struct damos *s);
-void damos_sysfs_tier_update(struct damos_sysfs_tier *dir, const struct damos *s);
+int damon_sysfs_tier_add_dir(struct kobject *parent, struct damon_sysfs_tier **dir);
+void damon_sysfs_tier_rm_dir(struct damon_sysfs_tier *dir);
+int damon_sysfs_tier_apply(struct damon_sysfs_tier *dir, struct damon_ctx *ctx, struct damos *s);
+void damon_sysfs_tier_update(struct damon_sysfs_tier *dir, const struct damos *s);
 
 #else
 
-static inline int damos_sysfs_tier_add_dir(struct kobject *parent,
-					   struct damos_sysfs_tier **dir) { return 0; }
-static inline void damos_sysfs_tier_rm_dir(struct damos_sysfs_tier *dir) {}
-static inline int damos_sysfs_tier_apply(struct damos_sysfs_tier *dir, struct damon_ctx *ctx,
+static inline int damon_sysfs_tier_add_dir(struct kobject *parent,
+					   struct damon_sysfs_tier **dir) { return 0; }
+static inline void damon_sysfs_tier_rm_dir(struct damon_sysfs_tier *dir) {}
+static inline int damon_sysfs_tier_apply(struct damon_sysfs_tier *dir, struct damon_ctx *ctx,
 					 struct damos *s) { return 0; }
-static inline void damos_sysfs_tier_update(struct damos_sysfs_tier *dir, const struct damos *s) {}
+static inline void damon_sysfs_tier_update(struct damon_sysfs_tier *dir, const struct damos *s) {}
 
 #endif /* CONFIG_DAMON_TIER */
 

@@ -65,6 +65,10 @@ class TestTier(_fake_damon.DamonTestCase):
         self.damo('tier')
         self.assertEqual(self.running()[0].perf_events.events[0].config, 0x90000)
 
+    def test_takes_a_sampling_rate(self):
+        self.damo('tier --perf_event auto/period=auto/ --perf_rate 2000')
+        self.assertEqual(self.running()[0].perf_events.rate_goal, 2000)
+
     def test_intel_misses_are_for_big_cores_only(self):
         for machine, terms in [('sapphire_rapids', 'event=0xd1,umask=0x20'),
                                ('sierra_forest', None), ('intel_vm', None)]:

@@ -10,7 +10,7 @@
 #define TIER_COLD	32
 
 /* A placement within 1 / this of the best is good enough, and would else never settle. */
-#define TIER_NEAR	40
+#define TIER_NEAR	64
 
 /* Splitting loses TLB reach, so it must add 1 / this to what the fast side serves. */
 #define TIER_SPLIT_GAIN	8
@@ -53,6 +53,16 @@ static long tier_take(struct tier_cut *cut, const struct tier_bin *bins, int lev
 	return pages;
 }
 
+/*
+ * The heat that a page must exceed to be promoted.  While samples are few, most memory has none
+ * and is a little below the mean.  The @strict floor leaves that until more is known.
+ */
+u64 tier_floor(const struct tier_census *census, bool strict)
+{
+	return div64_ul(tier_total(census) / (strict ? 1 : TIER_COLD),
+			census->all[TIER_FAST].pages + census->all[TIER_SLOW].pages + 1);
+}
+
 /**
  * tier_choose() - Choose the pages that are to move.
  * @choice:	The result.
@@ -60,15 +70,14 @@ static long tier_take(struct tier_cut *cut, const struct tier_bin *bins, int lev
  * @room:	How many more the fast side takes.  If negative, it is owed before a promotion.
  * @excess:	How many of those must leave even if nothing is promoted.
  * @max_up:	The most to promote.
+ * @floor:	See tier_floor().
  */
 void tier_choose(struct tier_choice *choice, const struct tier_census *census, long room,
-		 long excess, long max_up)
+		 long excess, long max_up, u64 floor)
 {
 	const struct tier_bin *fast = census->movable[TIER_FAST];
 	const struct tier_bin *slow = census->movable[TIER_SLOW];
 	struct tier_cut *down = &choice->leave[TIER_FAST], *up = &choice->leave[TIER_SLOW], paid;
-	u64 floor = div64_ul(tier_total(census) / TIER_COLD,
-			     census->all[TIER_FAST].pages + census->all[TIER_SLOW].pages + 1);
 	int cold, hot;
 
 	*choice = (struct tier_choice){ .leave[TIER_SLOW].level = TIER_LEVELS - 1 };

@@ -63,12 +63,14 @@ struct tier_choice {
  * @wait:	The time from then to the next.
  * @hold:	The time from then in which an alarm starts none.
  * @alarmed:	An alarm waits for that time to pass.
+ * @falls:	The judgements in a row that have found the share fallen.
  * @usual:	The samples since then on the fast side, and in all.
  * @lately:	The same for those that are too few to judge yet.
  */
 struct tier_pace {
 	u64 ended, wait, hold;
 	bool alarmed;
+	unsigned int falls;
 	struct tier_tally {
 		u32 fast, nr;
 	} usual, lately;
@@ -81,9 +83,16 @@ static inline int tier_level(u64 heat_per_page)
 	return 4 * bits + (heat_per_page >> bits);
 }
 
+static inline void tier_bin_add(struct tier_bin *bin, long pages, u64 heat_per_page)
+{
+	bin->pages += pages;
+	bin->heat += pages * heat_per_page;
+}
+
 /* choice.c */
+u64 tier_floor(const struct tier_census *census, bool strict);
 void tier_choose(struct tier_choice *choice, const struct tier_census *census, long room,
-		 long excess, long max_up);
+		 long excess, long max_up, u64 floor);
 s64 tier_gain(const struct tier_choice *choice);
 bool tier_worth_it(const struct tier_choice *choice, const struct tier_census *census);
 bool tier_confirmed(const struct tier_choice *choice, const struct tier_census *census,
@@ -91,7 +100,7 @@ bool tier_confirmed(const struct tier_choice *choice, const struct tier_census *
 int tier_split_level(const struct tier_census *census, long limit);
 
 /* pace.c */
-void tier_pace_watch(struct tier_pace *pace, u32 fast, u32 nr);
+bool tier_pace_watch(struct tier_pace *pace, u32 fast, u32 nr, unsigned int falls);
 bool tier_pace_due(struct tier_pace *pace, u64 now);
 void tier_pace_ended(struct tier_pace *pace, u64 now, u64 cost, bool fruitful);
 

@@ -14,24 +14,41 @@
 /* The pages that are isolated at a time. */
 #define TIER_BATCH	512
 
+/* 1 / this of the fast size is too little to hurry for. */
+#define TIER_SLIGHT	256
+
+/* For a walk that wants the folios of either side. */
+#define TIER_BOTH	NR_TIER_SIDES
+
 /* Pages of even @heat each.  @allowed: a core filter has overruled the ops filters. */
 struct tier_piece {
 	unsigned long start, end;
 	u64 heat:63, allowed:1;
 };
 
-/* An address space: that of @pid, or the physical one.  Its pieces end before index @end. */
+/* The pieces of @target end before the index @end.  A commit ends the round, so it stays. */
 struct tier_space {
-	struct pid *pid;
+	struct damon_target *target;
 	size_t end;
 };
 
-/* A copy of the heat, which stays as it is.  @aliased: two of the @spaces are one. */
+/**
+ * struct tier_survey - A copy of the heat, which stays as it is.
+ * @spaces:	One for each target.
+ * @pieces:	Theirs, in address order.
+ * @nr_spaces:	The number of @spaces.
+ * @nr_pieces:	The number of @pieces.
+ * @capacity:	The room for them.
+ * @all:	Their pages, in memory or not, and their heat.
+ * @aliased:	Two of the @spaces are one.
+ * @partial:	The scheme's regions or core filters decide which pages are the workload.
+ */
 struct tier_survey {
 	struct tier_space *spaces;
 	struct tier_piece *pieces;
 	size_t nr_spaces, nr_pieces, capacity;
-	bool aliased;
+	struct tier_bin all;
+	bool aliased, partial;
 };
 
 /* A place in a survey.  @last is never dereferenced. */
@@ -60,16 +77,40 @@ struct tier_folio {
 };
 
 /**
+ * struct tier_probes - A census that looks at only some pages.  probe.c explains it.
+ * @span:	The pages in one probe, or zero in a census of all pages.
+ * @lanes:	For each level: the pages that a probed one stands for, and how many are to
+ *		be skipped, then probed, and then skipped again.
+ * @piece:	That of the probe in hand.
+ * @start:	Its first page.
+ * @end:	The page after its last.
+ * @hits:	The probed pages that were the workload's.
+ */
+struct tier_probes {
+	unsigned long span;
+	struct tier_lane {
+		unsigned long weight, skip, take, rest;
+	} lanes[TIER_LEVELS];
+	const struct tier_piece *piece;
+	unsigned long start, end, hits;
+};
+
+/**
  * struct tier_round - A round under way.
  * @phase:	What it does next.
  * @began:	The jiffies at which @phase began.
- * @cost:	The nanoseconds that @survey and @census took.
+ * @cost:	The nanoseconds of CPU time that @survey and @census took.
+ * @move_cost:	Those of the rest.
  * @survey:	The heat.
  * @census:	The pages.
+ * @probes:	How they are sampled.
+ * @named:	For each side, the levels of the pieces in which @census met a movable folio.
+ * @floor:	The heat that a page must exceed to be promoted.
  * @choice:	What is yet to move.
  * @cursors:	How far each side has been searched for it.
  * @shared:	By pfn, the heat of the folios that a walk may meet more than once.
  * @summed:	One of those is hotter than any piece that it is in.
+ * @met_again:	The pages of those that were met again.
  * @moved:	The folios that have moved, of which @survey knows nothing.
  * @room:	The pages that the fast side still takes.
  * @wanted:	The room that the next promotion needs.
@@ -79,6 +120,8 @@ struct tier_folio {
  * @trial:	The later samples: their number, their events, and see tier_confirmed().
  * @batch:	The folios that are isolated.
  * @batch_pages: Their pages.
+ * @pfns:	Their pfns, in order.
+ * @nr_pfns:	The number of @pfns.
  * @full:	They are all that is to move at a time.
  * @moves:	Where they are going.
  * @nr_moves:	The number of @moves.
@@ -86,14 +129,17 @@ struct tier_folio {
 struct tier_round {
 	enum { TIER_COUNT, TIER_TRY, TIER_MOVE, TIER_SPLIT, TIER_DONE } phase;
 	unsigned long began;
-	u64 cost;
+	u64 cost, move_cost;
 	struct tier_survey survey;
 	struct tier_census census;
+	struct tier_probes probes;
+	DECLARE_BITMAP(named[NR_TIER_SIDES], TIER_LEVELS);
+	u64 floor;
 	struct tier_choice choice;
 	struct tier_cursor cursors[NR_TIER_SIDES];
 	struct xarray shared, moved;
 	bool summed;
-	long room, wanted;
+	long met_again, room, wanted;
 	int split_level;
 	bool urgent, fruitful;
 	struct {
@@ -102,6 +148,8 @@ struct tier_round {
 	} trial;
 	struct list_head batch;
 	long batch_pages;
+	unsigned long pfns[TIER_BATCH];
+	unsigned int nr_pfns;
 	bool full;
 	struct damon_heat_move moves[TIER_BATCH];
 	unsigned int nr_moves;
@@ -119,7 +167,13 @@ struct tier_round {
  * @seen:	The samples that the heat had been given by then.
  * @served:	The events of late on each side.
  * @resident:	The workload's pages, as far as counters tell.
- * @grown:	How many may have come to the fast side since the census began.
+ * @grown:	How many may have come to the fast side since they were counted.
+ * @churn:	How many have come or gone since then.
+ * @recount_at:	The jiffies at which to count them again in any case.
+ * @counted:	The sizes in the scheme's statistics are this workload's.
+ * @shares:	Its targets have much memory in common.
+ * @caution:	A round promotes at most 1 / 2^this of the fast size.
+ * @forget_at:	The jiffies before which the heat is not started afresh.
  * @splittable:	The last round found that splitting would pay.
  * @split_at:	The jiffies before which none is tried, after a try in vain.
  * @stuck:	The folios that could not be moved.
@@ -135,8 +189,10 @@ struct damos_tier {
 	struct tier_pace pace;
 	unsigned long looked;
 	u64 seen, served[NR_TIER_SIDES];
-	long resident, grown;
-	bool splittable;
+	long resident, grown, churn;
+	unsigned long recount_at, forget_at;
+	unsigned int caution;
+	bool counted, shares, splittable;
 	struct xarray stuck;
 	unsigned long split_at, retry_at, retry_wait;
 };
@@ -147,6 +203,17 @@ typedef bool (*tier_fn)(struct damos_tier *tier, const struct tier_folio *found)
 static inline int tier_nid(const struct damos_tier *tier, enum tier_side side)
 {
 	return side == TIER_FAST ? tier->attrs.fast_nid : tier->attrs.slow_nid;
+}
+
+/* The bytes in a unit of the regions and of the quota. */
+static inline unsigned long tier_unit(const struct damos_tier *tier)
+{
+	return tier->physical ? tier->ctx->addr_unit : 1;
+}
+
+static inline long tier_fast_used(const struct damos_tier *tier)
+{
+	return PFN_DOWN(tier->scheme->tier_stat.fast_used_bytes);
 }
 
 /* A set of pfns has a bit for each, in an xarray of values. */
@@ -169,7 +236,11 @@ static inline unsigned long tier_overlap(const struct tier_folio *found,
 }
 
 /* census.c */
-bool tier_count(struct damos_tier *tier, const struct tier_folio *found);
+void tier_census_begin(struct damos_tier *tier);
+bool tier_census(struct damos_tier *tier);
+void tier_tally(struct damos_tier *tier, const struct tier_folio *found, u64 heat, long pages);
+void tier_tally_piece(struct damos_tier *tier, const struct tier_folio *found,
+		      const struct tier_piece *piece, long pages);
 int tier_folio_level(struct damos_tier *tier, const struct tier_folio *found);
 
 /* migrate.c */
@@ -180,7 +251,11 @@ long tier_split_batch(struct damos_tier *tier);
 /* node.c */
 long tier_spare(int nid);
 long tier_size(const struct damos_tier *tier);
+bool tier_has_counters(const struct damos_tier *tier);
+long tier_counter(const struct damos_tier *tier, enum tier_side side);
 long tier_resident(const struct damos_tier *tier);
+unsigned long tier_next_pfn(const struct damos_tier *tier, enum tier_side side, unsigned long pfn,
+			    unsigned long *end);
 
 /* place.c */
 bool tier_place(struct damos_tier *tier);
@@ -189,21 +264,29 @@ bool tier_split(struct damos_tier *tier);
 /* policy.c */
 bool tier_may_move(struct folio *folio, int to);
 
+/* probe.c */
+void tier_probes_begin(struct tier_round *round, bool wider);
+bool tier_probe(struct damos_tier *tier);
+bool tier_probes_suffice(const struct damos_tier *tier);
+
 /* survey.c */
-int tier_survey(struct tier_survey *survey, struct damon_ctx *ctx, struct damos *s);
+int tier_survey(struct tier_survey *survey, struct damos_tier *tier);
 void tier_survey_free(struct tier_survey *survey);
-bool tier_survey_find(const struct tier_survey *survey, struct pid *pid, unsigned long page,
+const struct tier_piece *tier_survey_next(const struct tier_survey *survey,
+					  struct tier_cursor *cursor);
+bool tier_survey_find(const struct tier_survey *survey, struct damon_target *t, unsigned long page,
 		      struct tier_cursor *cursor);
 
 /* walk.c */
-struct mm_struct *tier_get_mm(struct pid *pid);
-bool tier_walk(struct damos_tier *tier, struct tier_cursor *cursor, int min_level, int max_level,
-	       tier_fn fn);
-void tier_walk_page(struct damos_tier *tier, struct pid *pid, unsigned long page,
+void tier_walk_range(struct damos_tier *tier, struct tier_cursor *cursor, enum tier_side side,
+		     unsigned long start, unsigned long end, tier_fn fn);
+bool tier_walk(struct damos_tier *tier, struct tier_cursor *cursor, enum tier_side side,
+	       int min_level, int max_level, tier_fn fn);
+void tier_walk_page(struct damos_tier *tier, struct damon_target *t, unsigned long page,
 		    void (*fn)(struct damos_tier *tier, const struct tier_folio *found, void *data),
 		    void *data);
 
 /* watch.c */
-void tier_watch(struct damos_tier *tier);
+bool tier_watch(struct damos_tier *tier);
 
 #endif /* _DAMON_TIER_INTERNAL_H */

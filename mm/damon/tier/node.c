@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the kernel's counters tell of the nodes and of the workload, without a census. */
 
+#include <linux/memcontrol.h>
 #include <linux/sched/mm.h>
 #include <linux/sizes.h>
 
+#include "../ops-common.h"
 #include "internal.h"
 
 /* The pages that @nid keeps free, so that new allocations do not wake kswapd. */
@@ -39,21 +41,52 @@ long tier_size(const struct damos_tier *tier)
 	return min_t(s64, PFN_DOWN(tier->attrs.fast_bytes ?: U64_MAX), max(managed - kept, 0));
 }
 
-/* Rises with the workload's pages on the fast node.  A process has no count for each node. */
-long tier_resident(const struct damos_tier *tier)
+/* The filter of @s if it has just one, and that passes just one cgroup.  Otherwise NULL. */
+static struct damos_filter *tier_cgroup_filter(struct damos *s)
 {
-	struct pglist_data *pgdat = NODE_DATA(tier->attrs.fast_nid);
-	struct damon_target *t;
+	struct damos_filter *filter = list_first_entry(&s->ops_filters, typeof(*filter), list);
+
+	return list_is_singular(&s->ops_filters) && filter->type == DAMOS_FILTER_TYPE_MEMCG &&
+	       filter->matching == filter->allow ? filter : NULL;
+}
+
+/* Does tier_counter() give the pages of just the workload of this round? */
+bool tier_has_counters(const struct damos_tier *tier)
+{
+	return !tier->round->survey.partial &&
+	       (list_empty(&tier->scheme->ops_filters) || tier_cgroup_filter(tier->scheme));
+}
+
+/* The pages on @side: those of the workload's cgroup, if it is one, and otherwise all. */
+long tier_counter(const struct damos_tier *tier, enum tier_side side)
+{
+	struct damos_filter *filter = tier_cgroup_filter(tier->scheme);
+	struct mem_cgroup *memcg = filter ? mem_cgroup_get_from_id(filter->memcg_id) : NULL;
+	struct pglist_data *pgdat = NODE_DATA(tier_nid(tier, side));
 	enum lru_list lru;
 	long pages = 0;
 
-	if (tier->physical) {
-		for_each_lru(lru)
-			pages += node_page_state(pgdat, NR_LRU_BASE + lru);
-		return pages;
-	}
+	if (filter && !memcg)
+		return 0;
+	if (memcg)
+		mem_cgroup_flush_stats(memcg);
+	for_each_lru(lru)
+		pages += memcg ? lruvec_page_state(mem_cgroup_lruvec(memcg, pgdat), NR_LRU_BASE + lru) :
+				 node_page_state(pgdat, NR_LRU_BASE + lru);
+	mem_cgroup_put(memcg);
+	return pages;
+}
+
+/* Rises with the workload's pages on the fast node.  A process has no count for each node. */
+long tier_resident(const struct damos_tier *tier)
+{
+	struct damon_target *t;
+	long pages = 0;
+
+	if (tier->physical)
+		return tier_counter(tier, TIER_FAST);
 	damon_for_each_target(t, tier->ctx) {
-		struct mm_struct *mm = tier_get_mm(t->pid);
+		struct mm_struct *mm = damon_get_mm(t);
 
 		if (mm) {
 			pages += get_mm_rss(mm);
@@ -61,4 +94,23 @@ long tier_resident(const struct damos_tier *tier)
 		}
 	}
 	return pages;
+}
+
+/* The first pfn from @pfn on in the span of a node of @side, or ULONG_MAX.  @end: of that span. */
+unsigned long tier_next_pfn(const struct damos_tier *tier, enum tier_side side, unsigned long pfn,
+			    unsigned long *end)
+{
+	unsigned long next = ULONG_MAX;
+
+	*end = ULONG_MAX;
+	for (int i = 0; i < NR_TIER_SIDES; i++) {
+		unsigned long first = max(pfn, node_start_pfn(tier_nid(tier, i)));
+		unsigned long last = node_end_pfn(tier_nid(tier, i));
+
+		if (side != !i && first < min(last, next)) {
+			next = first;
+			*end = last;
+		}
+	}
+	return next;
 }

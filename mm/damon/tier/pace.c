@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * When to start a round.  A round looks at every page, so rounds grow rare while they find
- * nothing to do, until they take a fixed small part of the time however large the memory is.
- * An alarm starts one early.
+ * When to start a round.  A round reads all the heat, so rounds grow rare while they find
+ * nothing to do, until they take a fixed small part of the time.  An alarm starts one early.
  */
 
 #include <linux/minmax.h>
@@ -10,8 +9,8 @@
 #include "choice.h"
 
 /* The least wait and the most, in milliseconds and in the cost of a round. */
-#define TIER_MIN_WAIT		400
-#define TIER_MIN_COSTS		4
+#define TIER_MIN_WAIT		200
+#define TIER_MIN_COSTS		3
 #define TIER_MAX_WAIT		8000
 #define TIER_MAX_COSTS		256
 
@@ -19,8 +18,11 @@
 #define TIER_FEW		128
 #define TIER_USUAL		4096
 
-/* Raises the alarm if the fast side's share has fallen by a tenth, and by four sigmas. */
-void tier_pace_watch(struct tier_pace *pace, u32 fast, u32 nr)
+/*
+ * Raises the alarm, and returns true, if the fast side's share has fallen by a tenth and by four
+ * sigmas, in @falls judgements in a row.
+ */
+bool tier_pace_watch(struct tier_pace *pace, u32 fast, u32 nr, unsigned int falls)
 {
 	struct tier_tally *usual = &pace->usual, *lately = &pace->lately;
 	s64 expected, fall;
@@ -28,14 +30,21 @@ void tier_pace_watch(struct tier_pace *pace, u32 fast, u32 nr)
 	lately->fast += fast;
 	lately->nr += nr;
 	if (lately->nr < TIER_FEW)
-		return;
+		return false;
 
 	/* Both are counts in @lately, times usual->nr. */
 	expected = (s64)usual->fast * lately->nr;
 	fall = expected - (s64)lately->fast * usual->nr;
 	if (10 * fall > expected && fall * fall * usual->nr >
 	    16 * expected * (usual->nr - usual->fast + 1) * (usual->nr + lately->nr))
-		pace->alarmed = true;
+		pace->falls++;
+	else
+		pace->falls = 0;
+	if (pace->falls && pace->falls < falls) {
+		*lately = (struct tier_tally){};
+		return false;
+	}
+	pace->alarmed |= pace->falls;
 
 	usual->fast += lately->fast;
 	usual->nr += lately->nr;
@@ -44,6 +53,7 @@ void tier_pace_watch(struct tier_pace *pace, u32 fast, u32 nr)
 		usual->nr /= 2;
 	}
 	*lately = (struct tier_tally){};
+	return pace->falls;
 }
 
 bool tier_pace_due(struct tier_pace *pace, u64 now)
@@ -51,7 +61,7 @@ bool tier_pace_due(struct tier_pace *pace, u64 now)
 	return now - pace->ended >= (pace->alarmed ? min(pace->hold, pace->wait) : pace->wait);
 }
 
-/* Notes the end of a round, which took @cost before it moved anything. */
+/* Notes the end of a round, which took @cost without its fruitful moves. */
 void tier_pace_ended(struct tier_pace *pace, u64 now, u64 cost, bool fruitful)
 {
 	u64 least = max(TIER_MIN_COSTS * cost, TIER_MIN_WAIT);
@@ -61,6 +71,7 @@ void tier_pace_ended(struct tier_pace *pace, u64 now, u64 cost, bool fruitful)
 		pace->wait = least;
 		pace->hold = least;
 		pace->usual = (struct tier_tally){};
+		pace->falls = 0;
 	} else if (pace->alarmed) {
 		/* The heat may not have caught up yet.  But false alarms must grow rare too. */
 		pace->wait = clamp(pace->hold, least, most);

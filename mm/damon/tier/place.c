@@ -27,10 +27,8 @@ static void tier_pick(struct damos_tier *tier, const struct tier_folio *found, i
 /* A batch keeps within the quota, except that it holds one folio at least. */
 static bool tier_batch_full(struct damos_tier *tier, unsigned long nr)
 {
-	u64 left = damos_quota_left(&tier->scheme->quota);
+	u64 left = size_mul(damos_quota_left(&tier->scheme->quota), tier_unit(tier));
 
-	if (tier->physical)
-		left = size_mul(left, tier->ctx->addr_unit);
 	return tier->round->batch_pages &&
 	       tier->round->batch_pages + nr > min(PFN_DOWN(left), TIER_BATCH);
 }
@@ -44,7 +42,7 @@ static bool tier_done_with(struct tier_round *round, enum tier_side side)
 static bool tier_pick_hot(struct damos_tier *tier, const struct tier_folio *found)
 {
 	struct tier_round *round = tier->round;
-	int level = found->side == TIER_SLOW ? tier_folio_level(tier, found) : -1;
+	int level = tier_folio_level(tier, found);
 
 	if (!tier_in_cut(&round->choice.leave[TIER_SLOW], TIER_SLOW, level))
 		return true;
@@ -65,7 +63,7 @@ static bool tier_pick_hot(struct damos_tier *tier, const struct tier_folio *foun
 static bool tier_pick_cold(struct damos_tier *tier, const struct tier_folio *found)
 {
 	struct tier_round *round = tier->round;
-	int level = found->side == TIER_FAST ? tier_folio_level(tier, found) : -1;
+	int level = tier_folio_level(tier, found);
 	long to_come = tier_done_with(round, TIER_SLOW) ? 0 : round->choice.leave[TIER_SLOW].pages;
 
 	if (!tier_in_cut(&round->choice.leave[TIER_FAST], TIER_FAST, level))
@@ -86,11 +84,11 @@ static void tier_gather(struct damos_tier *tier, enum tier_side side)
 	int level = round->choice.leave[side].level;
 
 	round->full = false;
-	for (int i = 0; i < 64 && !round->full && !tier_done_with(round, side); i++) {
+	for (int i = 0; i < 256 && !round->full && !tier_done_with(round, side); i++) {
 		if (side == TIER_FAST)
-			tier_walk(tier, &round->cursors[side], 0, level, tier_pick_cold);
+			tier_walk(tier, &round->cursors[side], side, 0, level, tier_pick_cold);
 		else if (!round->wanted)
-			tier_walk(tier, &round->cursors[side], round->summed ? 0 : level,
+			tier_walk(tier, &round->cursors[side], side, round->summed ? 0 : level,
 				  TIER_LEVELS - 1, tier_pick_hot);
 	}
 }
@@ -145,8 +143,8 @@ static bool tier_pick_skewed(struct damos_tier *tier, const struct tier_folio *f
 bool tier_split(struct damos_tier *tier)
 {
 	struct tier_round *round = tier->round;
-	bool more = tier_walk(tier, &round->cursors[0], round->split_level, TIER_LEVELS - 1,
-			      tier_pick_skewed);
+	bool more = tier_walk(tier, &round->cursors[0], TIER_BOTH, round->split_level,
+			      TIER_LEVELS - 1, tier_pick_skewed);
 	long pages = tier_split_batch(tier);
 
 	tier->scheme->tier_stat.split_bytes += pages * PAGE_SIZE;

@@ -5,16 +5,17 @@
  * It works in rounds, which go on over as many applications of the scheme as they need:
  *
  *	1. Copy the heat (survey.c).
- *	2. Count the pages on the two nodes by their heat (census.c).
+ *	2. Find how much of each level of heat is on each node, from a sample (census.c).
  *	3. Choose the best exchange (choice.c).  If it gains little, make just its best few moves.
  *	4. Otherwise try it on later samples first (watch.c).
- *	5. Move the pages (place.c).
+ *	5. Move the pages, looking only where the heat names them (place.c).
  *
  * Between rounds it looks at a few samples, and pace.c says when the next is due.
  * See Documentation/admin-guide/mm/damon/perf_tiering.rst.
  */
 
 #include <linux/kthread.h>
+#include <linux/sched/cputime.h>
 #include <linux/slab.h>
 #include <linux/swap.h>
 
@@ -23,7 +24,7 @@
 #include "internal.h"
 
 /* The time between looks at the samples, and the most that one application works for. */
-#define TIER_LOOK		(HZ / 4)
+#define TIER_LOOK		(HZ / 2)
 #define TIER_SLICE		(HZ / 2)
 
 /* A trial ends with this many samples, or after this time.  Then a choice grows stale. */
@@ -31,12 +32,13 @@
 #define TIER_TRIAL_TIME		(5 * HZ)
 #define TIER_STALE		(30 * HZ)
 
+/* See &damos_tier->caution and ->forget_at. */
+#define TIER_CAUTION		2
+#define TIER_MEMORY		(16 * HZ)
+
 /* The least and the most time before a folio that was stuck is tried again. */
 #define TIER_MIN_RETRY		(4 * HZ)
 #define TIER_MAX_RETRY		(64 * HZ)
-
-/* 1 / this of the fast size is too little to hurry for. */
-#define TIER_SLIGHT		256
 
 /**
  * damos_tier_fault() - Check a scheme that has the tier action.
@@ -74,7 +76,7 @@ const char *damos_tier_fault(struct damon_ctx *ctx, struct damos *s)
 static long tier_excess(const struct damos_tier *tier, long more)
 {
 	long size = tier_size(tier);
-	long excess = PFN_DOWN(tier->scheme->tier_stat.fast_used_bytes) + more - size;
+	long excess = tier_fast_used(tier) + more - size;
 	long lack = tier->physical ? -tier_spare(tier->attrs.fast_nid) : 0;
 
 	return lack > size / TIER_SLIGHT ? max(excess, lack) : excess;
@@ -91,7 +93,8 @@ static void tier_choose_most(struct damos_tier *tier, long max_up)
 {
 	struct tier_round *round = tier->round;
 
-	tier_choose(&round->choice, &round->census, round->room, tier_excess(tier, 0), max_up);
+	tier_choose(&round->choice, &round->census, round->room, tier_excess(tier, 0), max_up,
+		    round->floor);
 }
 
 /* A split cannot be taken back, so two rounds must agree on it. */
@@ -105,17 +108,39 @@ static bool tier_should_split(struct damos_tier *tier, long limit)
 	return tier->round->split_level >= 0 && before;
 }
 
+static bool tier_choose_above(struct damos_tier *tier, bool strict)
+{
+	struct tier_round *round = tier->round;
+
+	round->floor = tier_floor(&round->census, strict);
+	tier_choose_most(tier, LONG_MAX);
+	return tier_worth_it(&round->choice, &round->census);
+}
+
+/*
+ * Pages move in address order, so a round that cannot move all takes only the best.  That is so
+ * under a quota, and just after a change, when the heat improves faster than pages can move.
+ */
+static void tier_choose_best(struct damos_tier *tier, long limit)
+{
+	struct damos_quota *quota = &tier->scheme->quota;
+	long most = max(limit >> tier->caution, 4 * TIER_BATCH);
+
+	if (damos_quota_left(quota) != ULONG_MAX)
+		most = umin(most, size_mul(quota->esz, tier_unit(tier)) / PAGE_SIZE * 2 + TIER_BATCH);
+	tier_choose_most(tier, most);
+	if (tier->caution && tier->round->choice.leave[TIER_SLOW].pages == most)
+		tier->caution--;
+}
+
 static void tier_decide(struct damos_tier *tier)
 {
 	struct damos_tier_stat *stat = &tier->scheme->tier_stat;
-	struct damos_quota *quota = &tier->scheme->quota;
 	struct tier_round *round = tier->round;
-	long used = round->census.all[TIER_FAST].pages + max(tier->grown, 0);
+	long used = tier_fast_used(tier) + max(tier->grown, 0);
 	long limit = clamp(used + tier_spare(tier->attrs.fast_nid), 0, tier_size(tier));
 
 	stat->nr_rounds++;
-	stat->fast_used_bytes = round->census.all[TIER_FAST].pages * PAGE_SIZE;
-	stat->slow_used_bytes = round->census.all[TIER_SLOW].pages * PAGE_SIZE;
 	stat->limit_bytes = limit * PAGE_SIZE;
 	round->room = limit - used;
 	if (tier_should_split(tier, limit) && tier_excess(tier, 0) <= 0) {
@@ -123,8 +148,7 @@ static void tier_decide(struct damos_tier *tier)
 		return;
 	}
 
-	tier_choose_most(tier, LONG_MAX);
-	if (!tier_worth_it(&round->choice, &round->census)) {
+	if (!tier_choose_above(tier, true) && !tier_choose_above(tier, false)) {
 		tier_choose_most(tier, limit / TIER_SLIGHT);
 		/* A lack of room may be a neighbour's doing, and is no reason to move much. */
 		if (tier_gain(&round->choice) <= 0 || round->choice.leave[TIER_FAST].pages >
@@ -134,9 +158,7 @@ static void tier_decide(struct damos_tier *tier)
 		tier_enter(round, TIER_MOVE);
 		return;
 	}
-	/* Pages move in address order, so under a quota a round takes only the best. */
-	if (damos_quota_left(quota) != ULONG_MAX)
-		tier_choose_most(tier, 2 * PFN_DOWN(quota->esz) + TIER_BATCH);
+	tier_choose_best(tier, limit);
 	damon_heat_latest(tier->ctx, &tier->seen);
 	tier_enter(round, TIER_TRY);
 }
@@ -149,9 +171,8 @@ static bool tier_step(struct damos_tier *tier)
 
 	switch (round->phase) {
 	case TIER_COUNT:
-		if (!tier_walk(tier, &round->cursors[0], 0, TIER_LEVELS - 1, tier_count))
+		if (!tier_census(tier))
 			tier_decide(tier);
-		round->cost += ktime_get_ns() - start;
 		return true;
 	case TIER_TRY:
 		if (round->trial.nr < TIER_TRIAL_SAMPLES &&
@@ -189,7 +210,7 @@ static bool tier_step(struct damos_tier *tier)
 static void tier_begin(struct damos_tier *tier)
 {
 	struct tier_round *round = kvzalloc_obj(*round, GFP_KERNEL | __GFP_NOWARN);
-	u64 start = ktime_get_ns();
+	u64 start = task_sched_runtime(current);
 	int err;
 
 	if (!round)
@@ -205,10 +226,11 @@ static void tier_begin(struct damos_tier *tier)
 	xa_init(&round->moved);
 	INIT_LIST_HEAD(&round->batch);
 	tier->round = round;
-	tier->grown = 0;
-	err = tier_survey(&round->survey, tier->ctx, tier->scheme);
+	err = tier_survey(&round->survey, tier);
 	tier_enter(round, err ? TIER_DONE : TIER_COUNT);
-	round->cost = ktime_get_ns() - start;
+	if (!err)
+		tier_census_begin(tier);
+	round->cost = task_sched_runtime(current) - start;
 }
 
 static void tier_end(struct damos_tier *tier)
@@ -233,6 +255,7 @@ static void tier_note_growth(struct damos_tier *tier)
 	long resident = tier_resident(tier), more = resident - tier->resident;
 
 	tier->resident = resident;
+	tier->churn += abs(more);
 	if (more < 0 && !tier->physical)
 		return;
 	tier->grown += more;
@@ -240,6 +263,20 @@ static void tier_note_growth(struct damos_tier *tier)
 		tier->round->room -= max(more, 0);
 	else if (tier_excess(tier, tier->grown) > tier_size(tier) / TIER_SLIGHT)
 		tier->pace.alarmed = true;
+}
+
+/*
+ * Sorting pages by heat leaves all the samples on the fast node.  By physical address they would
+ * outweigh the new ones for minutes, and make the pages that are demoted look hot.
+ */
+static void tier_note_change(struct damos_tier *tier)
+{
+	tier->caution = TIER_CAUTION;
+	if (!tier->physical || time_is_after_jiffies(tier->forget_at))
+		return;
+	damon_heat_forget(tier->ctx);
+	tier->forget_at = jiffies + TIER_MEMORY;
+	tier_pace_ended(&tier->pace, ktime_to_ms(ktime_get()), 0, true);
 }
 
 /* Returns the state of @s, which starts afresh if the scheme has changed, or NULL. */
@@ -258,6 +295,7 @@ static struct damos_tier *tier_of(struct damon_ctx *ctx, struct damos *s)
 		.ctx = ctx, .scheme = s, .attrs = s->tier_attrs,
 		.physical = !damon_target_has_pid(ctx),
 		.looked = jiffies - TIER_LOOK, .split_at = jiffies, .retry_at = jiffies,
+		.forget_at = jiffies, .caution = TIER_CAUTION,
 	};
 	xa_init(&tier->stuck);
 	s->tier = tier;
@@ -270,6 +308,29 @@ static bool tier_sees(struct damon_ctx *ctx)
 	return damon_sampling_armed(ctx) && ctx->sampling->mode != DAMON_MODE_BLIND;
 }
 
+/* Works on the round until it must wait, or its time is up. */
+static void tier_work(struct damos_tier *tier)
+{
+	unsigned long until = jiffies + TIER_SLICE, drained = jiffies;
+	struct tier_round *round = tier->round;
+	u64 then = task_sched_runtime(current), now;
+	bool more = true;
+
+	while (more && time_is_after_jiffies(until) && !kthread_should_stop()) {
+		u64 *cost = round->phase == TIER_COUNT ? &round->cost : &round->move_cost;
+
+		more = tier_step(tier);
+		now = task_sched_runtime(current);
+		*cost += now - then;
+		then = now;
+		if (time_is_before_jiffies(drained + HZ / 100)) {
+			damon_sampling_drain(tier->ctx, false);
+			drained = jiffies;
+		}
+		cond_resched();
+	}
+}
+
 /**
  * damos_tier_apply() - Apply a scheme that has the tier action.
  * @ctx:	Its context.
@@ -279,7 +340,7 @@ static bool tier_sees(struct damon_ctx *ctx)
  */
 void damos_tier_apply(struct damon_ctx *ctx, struct damos *s)
 {
-	unsigned long until = jiffies + TIER_SLICE, drained = jiffies;
+	struct tier_round *round;
 	struct damos_tier *tier;
 
 	if (s->max_nr_snapshots && s->max_nr_snapshots <= s->stat.nr_snapshots)
@@ -293,32 +354,30 @@ void damos_tier_apply(struct damon_ctx *ctx, struct damos *s)
 	tier = tier_of(ctx, s);
 	if (!tier)
 		return;
-	if (time_is_before_eq_jiffies(tier->looked + TIER_LOOK)) {
+	if (time_is_before_eq_jiffies(tier->looked + TIER_LOOK) ||
+	    (tier->round && tier->round->phase == TIER_TRY)) {
 		tier->looked = jiffies;
-		tier_watch(tier);
-	} else if (!tier->round) {
+		if (tier_watch(tier))
+			tier_note_change(tier);
+	} else if (!tier->round && !tier_pace_due(&tier->pace, ktime_to_ms(ktime_get()))) {
 		return;
 	}
 	tier_note_growth(tier);
 	if (!tier->round && tier_pace_due(&tier->pace, ktime_to_ms(ktime_get())))
 		tier_begin(tier);
-	if (!tier->round)
+	round = tier->round;
+	if (!round)
 		return;
 
-	while (tier_step(tier) && time_is_after_jiffies(until) && !kthread_should_stop()) {
-		if (time_is_before_jiffies(drained + HZ / 100)) {
-			damon_sampling_drain(ctx, false);
-			drained = jiffies;
-		}
-		cond_resched();
-	}
+	tier_work(tier);
 	/* The node's own count has changed by what was moved. */
 	if (tier->physical)
 		tier->resident = tier_resident(tier);
-	if (tier->round->phase != TIER_DONE)
+	if (round->phase != TIER_DONE)
 		return;
-	tier_pace_ended(&tier->pace, ktime_to_ms(ktime_get()), tier->round->cost / NSEC_PER_MSEC,
-			tier->round->fruitful || tier->splittable);
+	tier_pace_ended(&tier->pace, ktime_to_ms(ktime_get()),
+			(round->cost + (round->fruitful ? 0 : round->move_cost)) / NSEC_PER_MSEC,
+			round->fruitful || tier->splittable);
 	tier_end(tier);
 }
 
@@ -328,10 +387,12 @@ void damos_tier_apply(struct damon_ctx *ctx, struct damos *s)
  */
 void damos_tier_commit(struct damos *s)
 {
-	if (s->action != DAMOS_TIER)
+	if (s->action != DAMOS_TIER) {
 		damos_tier_stop(s);
-	else if (s->tier)
+	} else if (s->tier) {
 		tier_end(s->tier);
+		s->tier->counted = false;
+	}
 }
 
 /**

@@ -2,9 +2,7 @@
 /* Finding the folios of a survey's pieces, through page tables or by pfn. */
 
 #include <linux/pagewalk.h>
-#include <linux/pid.h>
 #include <linux/sched/mm.h>
-#include <linux/sched/task.h>
 
 #include "../ops-common.h"
 #include "internal.h"
@@ -16,6 +14,7 @@
  * struct tier_walk - A walk under way.
  * @tier:	Its scheme.
  * @cursor:	Its place.
+ * @side:	The side whose folios it wants.
  * @pieces:	The pieces of the address space, or NULL to find folios with no heat.
  * @end:	The piece after the last.
  * @piece:	One near the last folio.
@@ -27,30 +26,13 @@
 struct tier_walk {
 	struct damos_tier *tier;
 	struct tier_cursor *cursor;
+	enum tier_side side;
 	const struct tier_piece *pieces, *end, *piece;
 	long left;
 	tier_fn fn;
 	void (*look)(struct damos_tier *tier, const struct tier_folio *found, void *data);
 	void *data;
 };
-
-struct mm_struct *tier_get_mm(struct pid *pid)
-{
-	struct task_struct *task __free(put_task) = get_pid_task(pid, PIDTYPE_PID);
-
-	return task ? get_task_mm(task) : NULL;
-}
-
-static bool tier_filter_out(struct damos *s, struct folio *folio)
-{
-	struct damos_filter *filter;
-
-	damos_for_each_ops_filter(filter, s) {
-		if (damos_folio_filter_match(filter, folio))
-			return !filter->allow;
-	}
-	return s->ops_filters_default_reject;
-}
 
 /* Sums the pieces that @found overlaps, which is how a huge page gets its own grain. */
 static bool tier_weigh(struct tier_walk *w, struct tier_folio *found)
@@ -80,9 +62,11 @@ static bool tier_visit(struct tier_walk *w, struct folio *folio, struct page *pa
 		.nr = folio_nr_pages(folio),
 	};
 
-	if (folio == w->cursor->last || folio_nid(folio) != tier_nid(w->tier, found.side) ||
-	    folio_is_zone_device(folio) || (w->pieces && !tier_weigh(w, &found)) ||
-	    (!(w->pieces && found.pieces->allowed) && tier_filter_out(w->tier->scheme, folio)))
+	if (w->side == !found.side || folio == w->cursor->last ||
+	    folio_nid(folio) != tier_nid(w->tier, found.side) || folio_is_zone_device(folio) ||
+	    (w->pieces && !tier_weigh(w, &found)))
+		return true;
+	if (!(w->pieces && found.pieces->allowed) && damos_folio_filter_out(w->tier->scheme, folio))
 		return true;
 	if (w->look) {
 		w->look(w->tier, &found, w->data);
@@ -133,14 +117,14 @@ static int tier_pmd_entry(pmd_t *pmd, unsigned long addr, unsigned long end, str
 	return !go_on;
 }
 
-static void tier_walk_virtual(struct tier_walk *w, struct pid *pid, unsigned long start,
+static void tier_walk_virtual(struct tier_walk *w, struct damon_target *t, unsigned long start,
 			      unsigned long end)
 {
 	static const struct mm_walk_ops ops = {
 		.pmd_entry = tier_pmd_entry,
 		.walk_lock = PGWALK_RDLOCK,
 	};
-	struct mm_struct *mm = tier_get_mm(pid);
+	struct mm_struct *mm = damon_get_mm(t);
 
 	if (!mm)
 		return;
@@ -150,25 +134,18 @@ static void tier_walk_virtual(struct tier_walk *w, struct pid *pid, unsigned lon
 	mmput(mm);
 }
 
-/* The first pfn from @pfn on that is within the span of either node. */
-static unsigned long tier_next_pfn(const struct damos_tier *tier, unsigned long pfn)
-{
-	unsigned long next = ULONG_MAX;
-
-	for (int side = 0; side < NR_TIER_SIDES; side++) {
-		if (pfn < node_end_pfn(tier_nid(tier, side)))
-			next = min(next, max(pfn, node_start_pfn(tier_nid(tier, side))));
-	}
-	return next;
-}
-
 static void tier_walk_physical(struct tier_walk *w, unsigned long pfn, unsigned long end)
 {
+	unsigned long span_end = 0;
 	bool go_on = true;
 
-	while (go_on && (pfn = tier_next_pfn(w->tier, pfn)) < end) {
+	while (go_on) {
 		struct folio *folio;
 
+		if (pfn >= span_end)
+			pfn = tier_next_pfn(w->tier, w->side, pfn, &span_end);
+		if (pfn >= end)
+			return;
 		if (w->left-- <= 0) {
 			w->cursor->at = pfn;
 			return;
@@ -184,74 +161,76 @@ static void tier_walk_physical(struct tier_walk *w, unsigned long pfn, unsigned 
 	}
 }
 
-static void tier_walk_range(struct tier_walk *w, struct pid *pid, unsigned long start,
-			    unsigned long end)
+static void tier_walk_target(struct tier_walk *w, struct damon_target *t, unsigned long start,
+			     unsigned long end)
 {
-	const struct tier_survey *survey = w->tier->round ? &w->tier->round->survey : NULL;
-	size_t space = w->cursor->space;
+	if (w->tier->round) {
+		const struct tier_survey *survey = &w->tier->round->survey;
+		size_t space = w->cursor->space;
 
-	if (survey && space < survey->nr_spaces) {
 		w->pieces = survey->pieces + (space ? survey->spaces[space - 1].end : 0);
 		w->end = survey->pieces + survey->spaces[space].end;
 		w->piece = survey->pieces + w->cursor->piece;
 	}
 	w->left = TIER_STRIDE;
 	w->cursor->at = end;
-	if (pid)
-		tier_walk_virtual(w, pid, start, end);
-	else
+	if (w->tier->physical)
 		tier_walk_physical(w, start, end);
+	else
+		tier_walk_virtual(w, t, start, end);
+}
+
+/* Gives @fn the folios of a range in the space of @cursor, which is left where that stopped. */
+void tier_walk_range(struct damos_tier *tier, struct tier_cursor *cursor, enum tier_side side,
+		     unsigned long start, unsigned long end, tier_fn fn)
+{
+	struct tier_walk w = { .tier = tier, .cursor = cursor, .side = side, .fn = fn };
+
+	tier_walk_target(&w, tier->round->survey.spaces[cursor->space].target, start, end);
 }
 
 /*
  * Gives @fn some more of the folios that overlap a piece of these levels, and maybe some
- * that lie between them.  Returns false if @cursor is past the last.
+ * that lie between them.  For one @side it skips the levels at which the census found none.
+ * Returns false if @cursor is past the last.
  */
-bool tier_walk(struct damos_tier *tier, struct tier_cursor *cursor, int min_level, int max_level,
-	       tier_fn fn)
+bool tier_walk(struct damos_tier *tier, struct tier_cursor *cursor, enum tier_side side,
+	       int min_level, int max_level, tier_fn fn)
 {
 	const struct tier_survey *survey = &tier->round->survey;
-	struct tier_walk w = { .tier = tier, .cursor = cursor, .fn = fn };
-	const struct tier_piece *p, *last;
-	const struct tier_space *space;
+	const struct tier_piece *p = tier_survey_next(survey, cursor), *last;
 	unsigned long start = 0, end = 0;
 
-	if (cursor->space >= survey->nr_spaces)
+	if (!p)
 		return false;
-	space = &survey->spaces[cursor->space];
-	while (cursor->piece < space->end && survey->pieces[cursor->piece].end <= cursor->at)
-		cursor->piece++;
-	if (cursor->piece == space->end) {
-		*cursor = (struct tier_cursor){ cursor->space + 1, cursor->piece };
-		return true;
-	}
-
-	p = survey->pieces + cursor->piece;
-	last = survey->pieces + min(space->end, cursor->piece + TIER_BATCH);
+	last = survey->pieces + min(survey->spaces[cursor->space].end, cursor->piece + TIER_BATCH);
 	/* To start a walk costs as much as to cross a gap of some pages. */
-	for (; p < last && !(end && p->start > end + 32); p++) {
+	for (; p < last && !(end && p->start > end + 8); p++) {
 		int level = tier_level(p->heat);
 
-		if (level < min_level || level > max_level)
+		if (level < min_level || level > max_level ||
+		    (side != TIER_BOTH && !test_bit(level, tier->round->named[side])))
 			continue;
 		start = end ? start : max(p->start, cursor->at);
 		end = p->end;
 	}
 	if (end)
-		tier_walk_range(&w, space->pid, start, end);
+		tier_walk_range(tier, cursor, side, start, end, fn);
 	else
 		cursor->at = p[-1].end;
 	return true;
 }
 
 /* Gives @fn the folio at @page, if it is the workload's.  It has heat if a round has any. */
-void tier_walk_page(struct damos_tier *tier, struct pid *pid, unsigned long page,
+void tier_walk_page(struct damos_tier *tier, struct damon_target *t, unsigned long page,
 		    void (*fn)(struct damos_tier *tier, const struct tier_folio *found, void *data),
 		    void *data)
 {
 	struct tier_cursor cursor = {};
-	struct tier_walk w = { .tier = tier, .cursor = &cursor, .look = fn, .data = data };
+	struct tier_walk w = {
+		.tier = tier, .cursor = &cursor, .side = TIER_BOTH, .look = fn, .data = data,
+	};
 
-	if (!tier->round || tier_survey_find(&tier->round->survey, pid, page, &cursor))
-		tier_walk_range(&w, pid, page, page + 1);
+	if (!tier->round || tier_survey_find(&tier->round->survey, t, page, &cursor))
+		tier_walk_target(&w, t, page, page + 1);
 }

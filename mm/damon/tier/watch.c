@@ -36,9 +36,10 @@ static void tier_look_at(struct damos_tier *tier, const struct tier_folio *found
 		tier_try(tier, found, look->period);
 }
 
-void tier_watch(struct damos_tier *tier)
+/* Returns true if the heat has moved away from the fast side. */
+bool tier_watch(struct damos_tier *tier)
 {
-	u64 *served = tier->served, unit = tier->physical ? tier->ctx->addr_unit : 1, nr;
+	u64 *served = tier->served, unit = tier_unit(tier), nr;
 	const struct damon_heat_sample *latest = damon_heat_latest(tier->ctx, &nr);
 	struct tier_look look = {};
 
@@ -49,14 +50,15 @@ void tier_watch(struct damos_tier *tier)
 
 		look.period = sample->period;
 		if (sample->target)
-			tier_walk_page(tier, tier->physical ? NULL : sample->target->pid,
-				       PHYS_PFN(sample->addr * unit), tier_look_at, &look);
+			tier_walk_page(tier, sample->target, PHYS_PFN(sample->addr * unit),
+				       tier_look_at, &look);
 	}
 	tier->seen = nr;
 	tier->scheme->tier_stat.fast_share_bp =
 		mul_u64_u64_div_u64(served[TIER_FAST], 10000,
 				    (served[TIER_FAST] + served[TIER_SLOW]) ?: 1);
-	if (!tier->round)
-		tier_pace_watch(&tier->pace, look.nr[TIER_FAST],
-				look.nr[TIER_FAST] + look.nr[TIER_SLOW]);
+	/* By physical address a fall costs the heat, so it must last. */
+	return !tier->round && tier_pace_watch(&tier->pace, look.nr[TIER_FAST],
+					       look.nr[TIER_FAST] + look.nr[TIER_SLOW],
+					       tier->physical ? 2 : 1);
 }

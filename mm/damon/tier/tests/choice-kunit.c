@@ -14,16 +14,10 @@ static struct tier_census *census_new(struct kunit *test)
 	return census;
 }
 
-static void bin_add(struct tier_bin *bin, long pages, u64 each)
-{
-	bin->pages += pages;
-	bin->heat += pages * each;
-}
-
 static void census_add(struct tier_census *census, enum tier_side side, long pages, u64 each)
 {
-	bin_add(&census->all[side], pages, each);
-	bin_add(&census->movable[side][tier_level(each)], pages, each);
+	tier_bin_add(&census->all[side], pages, each);
+	tier_bin_add(&census->movable[side][tier_level(each)], pages, each);
 }
 
 static void expect_moves(struct kunit *test, struct tier_census *census, long room, long excess,
@@ -31,7 +25,7 @@ static void expect_moves(struct kunit *test, struct tier_census *census, long ro
 {
 	struct tier_choice choice;
 
-	tier_choose(&choice, census, room, excess, max_up);
+	tier_choose(&choice, census, room, excess, max_up, tier_floor(census, false));
 	KUNIT_EXPECT_EQ(test, choice.leave[TIER_SLOW].pages, up);
 	KUNIT_EXPECT_EQ(test, choice.leave[TIER_FAST].pages, down);
 }
@@ -56,6 +50,18 @@ static void free_room_goes_first_and_not_to_the_cold(struct kunit *test)
 	expect_moves(test, census, 4000, 0, LONG_MAX, 300, 0);
 	expect_moves(test, census, 100, 0, LONG_MAX, 300, 200);
 	expect_moves(test, census, 0, 0, 50, 50, 50);
+}
+
+static void pages_without_samples_wait_for_the_strict_floor(struct kunit *test)
+{
+	struct tier_census *census = census_new(test);
+	struct tier_choice choice;
+
+	census_add(census, TIER_SLOW, 100, 3000);
+	census_add(census, TIER_SLOW, 3900, 900);
+	tier_choose(&choice, census, 1000, 0, LONG_MAX, tier_floor(census, true));
+	KUNIT_EXPECT_EQ(test, choice.leave[TIER_SLOW].pages, 100);
+	expect_moves(test, census, 1000, 0, LONG_MAX, 1000, 0);
 }
 
 static void like_pages_stay(struct kunit *test)
@@ -113,7 +119,7 @@ static void any_choice_is_the_best_that_fits(struct kunit *test)
 				   prandom_u32_state(&rnd) % 500,
 				   1024 << prandom_u32_state(&rnd) % 5);
 		room = limit - census->all[TIER_FAST].pages;
-		tier_choose(&choice, census, room, -room, LONG_MAX);
+		tier_choose(&choice, census, room, -room, LONG_MAX, tier_floor(census, false));
 		KUNIT_ASSERT_LE(test, choice.leave[TIER_SLOW].pages,
 				room + choice.leave[TIER_FAST].pages);
 		KUNIT_ASSERT_EQ(test, census->all[TIER_FAST].heat + choice.leave[TIER_SLOW].heat -
@@ -128,12 +134,12 @@ static void a_gain_must_be_large_and_borne_out(struct kunit *test)
 
 	census_add(census, TIER_FAST, 1000, 1000);
 	census_add(census, TIER_SLOW, 1, 5000);
-	tier_choose(&choice, census, 0, 0, LONG_MAX);
+	tier_choose(&choice, census, 0, 0, LONG_MAX, tier_floor(census, false));
 	KUNIT_EXPECT_FALSE(test, tier_worth_it(&choice, census));
 
 	/* The exchange is to gain 40% of all events. */
 	census_add(census, TIER_SLOW, 199, 5000);
-	tier_choose(&choice, census, 0, 0, LONG_MAX);
+	tier_choose(&choice, census, 0, 0, LONG_MAX, tier_floor(census, false));
 	KUNIT_EXPECT_TRUE(test, tier_worth_it(&choice, census));
 	KUNIT_EXPECT_TRUE(test, tier_confirmed(&choice, census, 25, 100));
 	KUNIT_EXPECT_FALSE(test, tier_confirmed(&choice, census, 15, 100));
@@ -145,9 +151,9 @@ static void splitting_needs_a_fast_node_too_small(struct kunit *test)
 {
 	struct tier_census *census = census_new(test);
 
-	bin_add(&census->whole[tier_level(1000)], 5120, 1000);
-	bin_add(&census->split[tier_level(64000)], 80, 64000);
-	bin_add(&census->split[0], 5040, 0);
+	tier_bin_add(&census->whole[tier_level(1000)], 5120, 1000);
+	tier_bin_add(&census->split[tier_level(64000)], 80, 64000);
+	tier_bin_add(&census->split[0], 5040, 0);
 	KUNIT_EXPECT_EQ(test, tier_split_level(census, 40), tier_level(64000));
 	KUNIT_EXPECT_EQ(test, tier_split_level(census, 5000), -1);
 }
@@ -163,7 +169,7 @@ static int pace_run(struct tier_pace *pace, struct rnd_state *rnd, u64 *now, int
 
 		for (int i = 0; i < 256; i++)
 			fast += prandom_u32_state(rnd) % 100 < percent;
-		tier_pace_watch(pace, fast, 256);
+		tier_pace_watch(pace, fast, 256, 1);
 		if (tier_pace_due(pace, *now)) {
 			tier_pace_ended(pace, *now, cost, false);
 			rounds++;
@@ -187,6 +193,19 @@ static void rounds_grow_rare_until_the_share_falls(struct kunit *test)
 	}
 }
 
+static void a_fall_may_have_to_last(struct kunit *test)
+{
+	struct tier_pace pace = {};
+
+	for (int i = 0; i < 8; i++) {
+		KUNIT_EXPECT_FALSE(test, tier_pace_watch(&pace, 230, 256, 2));
+		KUNIT_EXPECT_FALSE(test, tier_pace_watch(&pace, 60, 256, 2));
+	}
+	KUNIT_EXPECT_FALSE(test, pace.alarmed);
+	KUNIT_EXPECT_TRUE(test, tier_pace_watch(&pace, 60, 256, 2));
+	KUNIT_EXPECT_TRUE(test, pace.alarmed);
+}
+
 static void false_alarms_grow_rare(struct kunit *test)
 {
 	struct tier_pace pace = {};
@@ -203,12 +222,14 @@ static void false_alarms_grow_rare(struct kunit *test)
 static struct kunit_case damon_tier_cases[] = {
 	KUNIT_CASE(levels_follow_the_heat),
 	KUNIT_CASE(free_room_goes_first_and_not_to_the_cold),
+	KUNIT_CASE(pages_without_samples_wait_for_the_strict_floor),
 	KUNIT_CASE(like_pages_stay),
 	KUNIT_CASE(a_lack_of_room_is_paid_only_for_a_promotion),
 	KUNIT_CASE(any_choice_is_the_best_that_fits),
 	KUNIT_CASE(a_gain_must_be_large_and_borne_out),
 	KUNIT_CASE(splitting_needs_a_fast_node_too_small),
 	KUNIT_CASE(rounds_grow_rare_until_the_share_falls),
+	KUNIT_CASE(a_fall_may_have_to_last),
 	KUNIT_CASE(false_alarms_grow_rare),
 	{}
 };

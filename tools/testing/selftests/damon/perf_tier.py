@@ -67,18 +67,18 @@ def new_cgroup(controller):
     return f'{root}/damon_tier'
 
 
-def target_on(node, pages='base', policy='preferred', cgroup=None):
+def target_on(node, pages='base', policy='preferred', cgroup=None, size=SIZE):
     """Start a target with all its memory on a node."""
     root = mount_point('cgroup2')
     home = root + read('/proc/self/cgroup').rpartition('::')[2]
     set_policy(policy, node)
     try:
         write(f'{cgroup or home}/cgroup.procs', 0)
-        target = Target(pages)
+        target = Target(pages, size)
     finally:
         write(f'{home}/cgroup.procs', 0)
         set_policy('default', node)
-    if pages == 'thp' and huge_bytes(target) < SIZE:
+    if pages == 'thp' and huge_bytes(target) < size:
         raise Skip('got no transparent huge pages')
     return target
 
@@ -119,7 +119,7 @@ def wait_rounds(k, count):
 def wait_promoted(target, where, limit=LIMIT):
     """Wait until a range is on the fast node, and the rest has made way.
 
-    The last 2.5% of a gain are not hurried for.
+    The last 1/64 of a gain are not hurried for.
     """
     fast, _ = nodes()
     wait_for(f'{where} promoted', lambda: (bytes_on(fast, target.pid, *where),
@@ -172,6 +172,41 @@ def hot_pages_replace_cold_ones(variant):
     check(stat(k, 'fast_used_bytes') <= limit, 'over the limit')
     check(stat(k, 'promoted_bytes') >= 3 * MIB, 'promotions not counted')
     check_eq(huge_bytes(target), SIZE * (pages == 'thp'), 'huge bytes')
+
+
+@cases('base', 'thp')
+def a_large_target_is_placed_from_a_sample(pages):
+    fast, slow = nodes()
+    size, limit = 6 * SIZE, 4 * MIB
+    target = target_on(slow, pages, size=size)
+    k = stage(target, limit, ranges=[(AREA, AREA + size)])
+    k.state('on')
+    for where in (8 * MIB, limit), (size - limit, limit):
+        target.do('access', *where)
+        wait_promoted(target, where, limit)
+        wait_for('the exact size', lambda: (
+            stat(k, 'fast_used_bytes'), bytes_on(fast, target.pid, 0, size)),
+            lambda got: got[0] == got[1] <= limit)
+
+
+@case
+def a_cgroup_has_those_below_it_and_no_others():
+    fast, _ = nodes()
+    parent = new_cgroup('memory')
+    child = f'{parent}/child'
+    write(f'{parent}/cgroup.subtree_control', '+memory')
+    os.mkdir(child)
+    defer(os.rmdir, child)
+    neighbour, target = target_on(fast), target_on(fast, cgroup=child)
+    target.do('access', *HOT)
+    k = stage(target, ops='paddr')
+    set_filter(k, type='memcg', memcg_path='/damon_tier', matching='Y',
+               allow='Y')
+    k.state('on')
+    wait_promoted(target, HOT)
+    wait_rounds(k, 2)
+    check(bytes_on(fast, target.pid) >= LIMIT // 2, 'demoted too much')
+    check_eq(bytes_on(fast, neighbour.pid), SIZE, 'bytes of the neighbour')
 
 
 @case
