@@ -1,47 +1,72 @@
 # SPDX-License-Identifier: GPL-2.0
 """Tiering by capacity: "damo tier" with its defaults, on scattered heat."""
 
-import bisect
 import collections
-import json
 import random
 import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from scripts import host, vm
-
-from . import page, score, truth
+from . import page, placement, score
+from .placement import Outcome, Step
 from .ranking import Piece
-from .trial import GIB, KIB, MIB, PAD_SAMPLES, PAGE, Json, Scatter
+from .trial import GIB, KIB, MIB, PAD_SAMPLES, PAGE, Json, Scatter, size_text
 
-SIZE, HUGE = GIB, 2 * MIB
-SETTLED, STEADY, MOVED = 55, 60, 70  # seconds
+HUGE = 2 * MIB
 TARGET = 0.95
+
+# A small workload has as many samples for each page as a large one.
+LARGE, SMALL, SMALL_RATE = GIB, 256 * MIB, 1000
+
+STEADY_S, LATE_S, MOVED_S, SCANNED_S, UNIFORM_S = 60, 5, 10, 3, 15
+SCAN_LOADS = 4  # from each page
+
+STEPS: list[Step] = [
+    (STEADY_S / 2, {}), (STEADY_S / 2 - LATE_S, {}), (LATE_S, {}), (MOVED_S, {'seed': 2}),
+    (MOVED_S, {}), (SCANNED_S, {'scan': SCAN_LOADS}), (UNIFORM_S, {'shape': 'quarter', 'hot': 0})]
+HALF, SETTLED, STEADY, MOVED, RESETTLED, SCANNED, UNIFORM = range(len(STEPS))
 
 
 @dataclass(frozen=True)
 class Case:
     heat: Scatter
     part: int = 4  # the fast size is 1 / this
-    machine: bool = False
+    scope: str = 'process'
     pages: str = 'small'
     node: int = 1  # where it starts
+    upset: bool = False  # by a scan, and then by uniform access
 
     @property
     def name(self) -> str:
         return ', '.join(filter(None, [
             self.heat.name, f'1/{self.part} fast', 'huge pages' * (self.pages == 'thp'),
-            'starts fast' * (not self.node), 'whole machine' * self.machine]))
+            'starts fast' * (not self.node), self.scope * (self.scope != 'process')]))
+
+    @property
+    def amount(self) -> int:
+        return self.heat.size // self.part
+
+    @property
+    def run(self) -> placement.Run:
+        size = self.heat.size
+        return placement.Run(
+            {'size': size, 'node': self.node, 'pages': self.pages, 'scatter': self.heat.scatter},
+            {**self.heat.options, 'seed': 1, 'pad': PAD_SAMPLES * LARGE // size},
+            f'damo tier --fast_size {self.amount}'
+            + ' --target_pid $PID' * (self.scope == 'process')
+            + f' --perf_event auto/freq={SMALL_RATE}/' * (size == SMALL),
+            STEPS[:None if self.upset else RESETTLED])
 
 
-QUARTER, POWER = Scatter(SIZE, 'quarter', 64 * KIB), Scatter(SIZE, 'power', PAGE)
-CASES = (Case(QUARTER), Case(POWER), Case(QUARTER, machine=True),
-         Case(Scatter(SIZE, 'quarter', HUGE), pages='thp', node=0),
-         Case(Scatter(SIZE, 'power', 64 * KIB), 16), Case(POWER, 16, pages='thp'),
-         Case(Scatter(SIZE, 'power', 64 * KIB), 2),
-         Case(Scatter(SIZE, 'quarter', 64 * KIB, scatter=PAGE), machine=True))
+CASES = (Case(Scatter(LARGE, 'quarter', 64 * KIB), upset=True),
+         Case(Scatter(LARGE, 'quarter', 64 * KIB), scope='whole machine'),
+         Case(Scatter(SMALL, 'power', PAGE), upset=True),
+         Case(Scatter(SMALL, 'power', 64 * KIB), 16),
+         Case(Scatter(SMALL, 'power', 64 * KIB), 2),
+         Case(Scatter(SMALL, 'quarter', 64 * KIB), node=0),
+         Case(Scatter(SMALL, 'quarter', HUGE), pages='thp', node=0),
+         Case(Scatter(SMALL, 'power', PAGE), 16, pages='thp'),
+         Case(Scatter(SMALL, 'quarter', 64 * KIB, scatter=PAGE), scope='whole machine'))
 
 
 def _counters(pieces: list[Piece], nr_samples: int, amount: int) -> float:
@@ -51,44 +76,6 @@ def _counters(pieces: list[Piece], nr_samples: int, amount: int) -> float:
     return score.judge(pieces, amount)((a, b, n) for (a, b, _), n in counts.items())
 
 
-def _served(pieces: list[Piece], on_fast: bytes) -> float:
-    starts = [piece[0] for piece in pieces]
-    found = (pieces[bisect.bisect(starts, starts[0] + i * PAGE) - 1]
-             for i, fast in enumerate(on_fast) if fast)
-    return sum(share * PAGE / (end - start) for start, end, share in found)
-
-
-def run_case(case: Case) -> Json:
-    amount = SIZE // case.part
-    pattern = {**case.heat.options, 'seed': 1, 'pad': PAD_SAMPLES}
-    request = {
-        'mapping': {'size': SIZE, 'node': case.node, 'pages': case.pages,
-                    'scatter': case.heat.scatter},
-        'pattern': pattern,
-        'command': f'damo tier --fast_size {amount}' + ' --target_pid $PID' * (not case.machine),
-        'script': [(SETTLED, False, {}), (STEADY, True, {'seed': 2}), (MOVED, True, {})]}
-    nodes = [vm.Node('1500M'), vm.Node('1500M', cpus=False, slow=True)]
-    result = vm.run(f'cd {shlex.quote(str(host.REPO))} && python3 -m bench.guest.capacity '
-                    + shlex.quote(json.dumps(request)),
-                    vm.Guest(nodes=nodes, hmat=True, icount=True, timeout=3600))
-    if result.status or result.splats:
-        raise host.Error(f'tiering failed (kernel log: {result.log}):\n{result.stderr}')
-    raw = json.loads(result.stdout)
-    start, settled, steady, _ = raw['rows']
-    before, after = (truth.virtual({**pattern, 'seed': seed}, raw['truth']) for seed in (1, 2))
-    nr_samples = int(steady['samples'] - start['samples'])
-    on_fast = result.files[str(STEADY)]
-    return {
-        'served': _served(before, on_fast), 'counters': _counters(before, nr_samples, amount),
-        'after_move': _served(after, result.files[str(MOVED)]),
-        'fill': on_fast.count(1) * PAGE / amount, 'rate': nr_samples / STEADY,
-        'late': (steady['migrated'] - settled['migrated']) / amount,
-        'cpu': (steady['kdamond_s'] - settled['kdamond_s']) / (steady['time'] - settled['time']),
-        'migrated': (steady['migrated'] - start['migrated']) / amount,
-        'split': steady['split_bytes'] / SIZE, 'rounds': steady['nr_rounds'],
-        'states': raw['rows'], 'whole': _whole(before, amount) if case.pages == 'thp' else None}
-
-
 def _whole(pieces: list[Piece], amount: int) -> float:
     """The most that huge pages could serve if none were split."""
     share = score.spread(pieces)
@@ -96,44 +83,93 @@ def _whole(pieces: list[Piece], amount: int) -> float:
         (at, at + HUGE, share(at, at + HUGE)) for at in range(pieces[0][0], pieces[-1][1], HUGE))
 
 
+def reduce(case: Case, got: Outcome) -> Json:
+    def migrated(first: int, last: int) -> float:
+        return got.change('migrated', first, last) / case.amount
+
+    def cpu(first: int) -> float:
+        return got.change('kdamond_s', first, STEADY) / got.change('time', first, STEADY)
+
+    def counters(first: int, last: int) -> float:
+        return _counters(got.pieces(last), int(got.change('samples', first, last)), case.amount)
+
+    row = {'served': got.served(STEADY), 'counters': counters(-1, STEADY),
+           'after_move': got.served(MOVED), 'counters_after_move': counters(STEADY, MOVED),
+           'fill': max(sum(got.on_fast(step)) for step in range(len(got.pagemaps)))
+           * PAGE / case.amount,
+           'rate': got.change('samples', -1, STEADY) / STEADY_S,
+           'late': migrated(SETTLED, STEADY), 'migrated': migrated(-1, STEADY),
+           'cpu': cpu(SETTLED), 'cpu_half': cpu(HALF),
+           'split': got.state(STEADY)['split_bytes'] / case.heat.size,
+           'whole': _whole(got.pieces(STEADY), case.amount) if case.pages == 'thp' else None,
+           'states': [[row[name] for name in ('time', 'kdamond_s', 'migrated', 'nr_rounds')]
+                      for row in got.raw['rows']]}
+    if case.upset:
+        row |= {'before_scan': got.served(RESETTLED), 'after_scan': got.served(SCANNED),
+                'scan_s': got.change('time', RESETTLED, SCANNED) - SCANNED_S,
+                'scan_migrated': migrated(RESETTLED, SCANNED),
+                'uniform_migrated': migrated(SCANNED, UNIFORM)}
+    return row
+
+
 def measure(match: str) -> Iterator[tuple[str, Json]]:
-    for case in CASES:
-        if re.search(match, f'capacity: {case.name}'):
-            host.say(f'capacity: {case.name}')
-            yield case.name, run_case(case)
+    """The whole machine's rows have a boot each, as others would fragment its memory."""
+    cases = [case for case in CASES if re.search(match, f'capacity: {case.name}')]
+    for group in ([case for case in cases if case.scope == 'process'],
+                  *([case] for case in cases if case.scope != 'process')):
+        for got, case in zip(placement.follow([case.run for case in group]), group):
+            yield case.name, reduce(case, got)
 
 
 def _row(name: str, row: Json) -> list[str]:
-    def judged(text: str, ok: bool) -> str:
-        return f'{text}: {page.verdict(ok)}'
-
     ratio, back = row['served'] / row['counters'], row['after_move'] / row['served']
     return [name, f'{row["served"]:.2f}',
-            judged(f'{ratio:.3f}', ratio >= TARGET and row['fill'] <= 1),
-            judged(f'{row["late"]:.1%}', row['late'] <= 0.02),
-            judged(f'{row["cpu"]:.1%}', row['cpu'] <= 0.02), judged(f'{back:.2f}', back >= 0.9)]
+            page.judged(f'{ratio:.3f}', ratio >= TARGET and row['fill'] <= 1),
+            page.judged(f'{row["late"]:.1%}', row['late'] <= 0.02),
+            page.judged(f'{row["cpu"]:.1%} ({row["cpu_half"]:.1%})', row['cpu'] <= 0.02),
+            page.judged(f'{back:.2f} ({row["counters_after_move"] / row["counters"]:.2f})',
+                        back >= 0.9)]
+
+
+def _upset(name: str, row: Json) -> list[str]:
+    kept = row['after_scan'] / row['before_scan']
+    return [name, f'{row["scan_s"]:.1f} s', page.judged(f'{kept:.2f}', kept >= TARGET),
+            f'{row["scan_migrated"]:.1%}',
+            page.judged(f'{row["uniform_migrated"]:.1%}',
+                        row['uniform_migrated'] <= 0.02 * UNIFORM_S / LATE_S)]
 
 
 def render(data: Json) -> str:
     rows = {case.name: data[case.name] for case in CASES if case.name in data}
-    splits = [f'In "{name}", {row["split"]:.0%} of the memory was split; whole huge pages could '
-              f'have served {row["whole"]:.2f} at best.'
+    splits = [f'In "{name}", {row["split"]:.0%} of the memory was split, and the fast node served '
+              f'{row["served"]:.2f}. Whole huge pages could have served {row["whole"]:.2f} at best.'
               for name, row in rows.items() if row['whole']]
-    missing = len(CASES) - len(rows)
+    upsets = [_upset(name, row) for name, row in rows.items() if 'scan_s' in row]
+    missing = [f'"{case.name}"' for case in CASES if case.name not in data]
     return page.join(
         '## Tiering by capacity',
         f"""`make bench ONLY=capacity` runs `damo tier --fast_size SIZE` once for each row, with the
 emulated sampler at up to {max(row['rate'] for row in rows.values()):,.0f} samples/s of all loads.
+The rows of {size_text(SMALL)} are held to {SMALL_RATE:,} samples/s, so that a page gets about as
+many as at {size_text(LARGE)}. They have less to read and to migrate, which flatters their CPU time.
 The workload starts on a slow node unless the row says otherwise. Both nodes are equally fast
 in QEMU, so this shows placement and no speed-up.
 
-"Served" is the share of the accesses that goes to the fast node after {STEADY} s. The next column
-compares it with one exact counter for each chunk of the true grain, fed as many modelled samples;
-the target is {TARGET}, within the fast size.
-In the last {STEADY - SETTLED} s of that time, at most 2% of the fast size
-should migrate, and kdamond should take at most 2% of a CPU. Then all the heat moves, and
-{MOVED - STEADY} s later 0.9 of the share should be back.""",
+"Served" is the share of the accesses that goes to the fast node after {STEADY_S} s. The next column
+compares it with one exact counter for each chunk of the true grain, fed as many modelled samples.
+The target is {TARGET}, with never more than the fast size on the node.
+In the last {LATE_S} s of that time, at most 2% of the fast size should migrate, and kdamond
+should take at most 2% of a CPU. Its share of the last {STEADY_S // 2} s is in brackets.
+Then all the heat moves, and {MOVED_S} s later 0.9 of the share should be back. The brackets
+give what the exact counters would have back, if they were told of the move and pages moved
+in no time.""",
         page.table(['Workload', 'Served', 'Of exact counters', 'Migrated late', 'kdamond',
                     'Back after a move'], [_row(name, row) for name, row in rows.items()]),
         *splits,
-        *[f'{missing} of the {len(CASES)} rows have not been run.'] * bool(missing))
+        *[f"""Some rows go on. After another {MOVED_S} s the workload stops to scan all its memory
+once, and {SCANNED_S} s later the fast node should serve {TARGET} of what it did before. Then it
+accesses all pages alike for {UNIFORM_S} s, in which at most 2% of the fast size should migrate
+for each {LATE_S} s.""",
+          page.table(['Workload', 'The scan took', 'Share kept', 'Migrated in the scan',
+                      'Migrated under uniform access'], upsets)] * bool(upsets),
+        *[f'These rows have not been measured: {"; ".join(missing)}.'] * bool(missing))

@@ -1,19 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Show what the page-table check and the samples make of a known hot set."""
+"""Show what the page-table check and the samples make of a known hot set, and tiering."""
 
 import dataclasses
 import sys
 
 from scripts import host
 
-from . import score, trial
-from .trial import DEFAULT, FAST, GIB, KIB, Json, Pattern, size_text
+from . import placement, score, trial
+from .trial import DEFAULT, FAST, GIB, KIB, MIB, PAD_SAMPLES, Json, Pattern, Scatter, size_text
 
 PATTERN = Pattern(8, 512 * KIB, size=GIB)
 SECONDS = 3
 WIDTH = 64
 SHADES = '.:-=+*#@'
 ENOUGH = 0.9
+
+HEAT = Scatter(128 * MIB, 'quarter', 64 * KIB)
+TIER_SECONDS = 8
+TIER_ENOUGH = 0.8
+BAR = 20
 
 
 def _map(name: str, regions: list[list[int]], start: int, end: int) -> str:
@@ -54,17 +59,41 @@ def report(tables: Json, sampled: Json) -> bool:
     return score.accuracy(sampled['regions'], hot) >= ENOUGH
 
 
+def show_tiering() -> bool:
+    """Print the fast node's share over time; return whether "damo tier" placed the heat."""
+    size = HEAT.size // 4
+    commands = {'damo tier': f'damo tier --fast_size {size} --target_pid $PID',
+                'NUMA balancing': ''}
+    outcomes = list(placement.follow([
+        placement.Run({'size': HEAT.size, 'node': 1, 'pages': 'small'},
+                      {**HEAT.options, 'seed': 1, 'pad': PAD_SAMPLES}, command,
+                      [(1, {})] * TIER_SECONDS, size + size // 8)
+        for command in commands.values()]))
+    print(f'\nNow a program has {size_text(HEAT.size)} on a slow node.  A quarter of it is hot, '
+          f'in scattered\nchunks of {size_text(HEAT.grain)}, and the fast node has room for about '
+          'that much.\nThis share of the accesses goes to the fast node:\n')
+    print(f'{"":10}' + ''.join(f'{name:{BAR + 8}}' for name in commands).rstrip())
+    for step in range(TIER_SECONDS):
+        shares = (got.served(step) for got in outcomes)
+        print(f'  {step + 1:4} s  ' + ''.join(
+            f'{share:4.0%} {"#" * round(share * BAR):{BAR + 3}}' for share in shares).rstrip())
+    moved = (got.change('migrated', -1, TIER_SECONDS - 1) / MIB for got in outcomes)
+    print('  moved   ' + ''.join(f'{f"{mib:.0f} MiB":{BAR + 8}}' for mib in moved).rstrip())
+    return outcomes[0].served(TIER_SECONDS - 1) >= TIER_ENOUGH
+
+
 def main() -> int:
     settings = DEFAULT, dataclasses.replace(FAST, pad=DEFAULT.pad)
     try:
         tables, sampled = (raw for _, raw in trial.run(
             [trial.hotset(PATTERN, setting, seconds=SECONDS)
              for setting in settings]))
+        if not report(tables, sampled):
+            raise host.Error(f'the samples found less than {ENOUGH:.0%} of the hot set')
+        if not show_tiering():
+            raise host.Error(f'the fast node serves less than {TIER_ENOUGH:.0%} of the accesses')
     except host.Error as error:
         host.say(f'demo: {error}')
-        return 1
-    if not report(tables, sampled):
-        host.say(f'demo: the samples found less than {ENOUGH:.0%} of the hot set')
         return 1
     return 0
 

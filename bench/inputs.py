@@ -66,6 +66,10 @@ def prepare(program: str, nr_used: int, directory: Path) -> None:
     if program == 'postgres':
         _database(directory)
         batches = [PGBENCH]
+    elif program == 'graph':
+        host.run(['gcc', '-O2', '-Wall', '-o', directory / 'graph', 'bench/guest/graph.c'],
+                 host.REPO)
+        batches = [f'{root}\n' for root in range(NR_BATCHES)]
     elif program == 'redis':
         batches = [f'{text}ECHO DONE\r\n' for text in (
             f'DEBUG POPULATE {NR_KEYS} key {VALUE_SIZE}\r\n',

@@ -20,6 +20,10 @@ def verdict(ok: bool) -> str:
     return MET if ok else MISSED
 
 
+def judged(text: str, ok: bool) -> str:
+    return f'{text}: {verdict(ok)}'
+
+
 def spread(values: Sequence[float], digits: int = 2) -> str:
     """The mean, and the range if it shows."""
     if not values:

@@ -23,7 +23,8 @@ from .trial import Json
 HERE = Path(__file__).parent
 SECTIONS = ['scatter', 'paddr', 'programs', 'service',
             'accuracy', 'patterns', 'moving', 'forgetting',
-            'cost', 'budget', 'capacity', 'tiering']
+            'cost', 'budget',
+            'capacity', 'peers', 'goals', 'tiering']
 
 
 def _section(name: str) -> ModuleType:

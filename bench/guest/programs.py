@@ -23,7 +23,7 @@ class Program:
     """A server, and a client that prints the process to watch once it is ready."""
 
     def __init__(self, options: dict[str, Any]) -> None:
-        start = {'redis': _redis, 'sqlite': _sqlite, 'postgres': _postgres}
+        start = {'redis': _redis, 'sqlite': _sqlite, 'postgres': _postgres, 'graph': _graph}
         self.processes = start[options['program']](Path(options['inputs']), options['pause'])
         # pgbench prints its version first.
         pids = (int(line) for line in self.processes[-1].stdout or () if line.strip().isdigit())
@@ -71,12 +71,19 @@ def _redis(inputs: Path, pause: float) -> list[Process]:
         return [server, _client(server, link, inputs, pause)]
 
 
-def _sqlite(inputs: Path, pause: float) -> list[Process]:
+def _on_stdin(command: list[str], inputs: Path, pause: float) -> list[Process]:
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        server = subprocess.Popen(['sqlite3', '-bail', '-newline', '\r\n', ':memory:'],
-                                  stdin=theirs.fileno(), stdout=theirs.fileno())
+        server = subprocess.Popen(command, stdin=theirs.fileno(), stdout=theirs.fileno())
         return [server, _client(server, ours, inputs, pause)]
+
+
+def _sqlite(inputs: Path, pause: float) -> list[Process]:
+    return _on_stdin(['sqlite3', '-bail', '-newline', '\r\n', ':memory:'], inputs, pause)
+
+
+def _graph(inputs: Path, pause: float) -> list[Process]:
+    return _on_stdin([str(inputs / 'graph')], inputs, pause)
 
 
 def _postgres(inputs: Path, pause: float) -> list[Process]:

@@ -62,6 +62,7 @@ static const char usage[] =
 "  --paused 0|1      make no accesses (0)\n"
 "  --move N          move every spot, N times; SIGUSR1 moves them once\n"
 "  --seed N          for the spots' places and the accesses (1)\n"
+"The command scan=N goes through the mapping once, with N loads from each page.\n"
 "The command leave=unmap unmaps and pauses, and leave=exec starts afresh.\n"
 "A command is a line of OPTION=VALUE words.  The output, at the start and\n"
 "after each command or move, is:\n"
@@ -81,7 +82,7 @@ static unsigned long size = 64 << 20, pages, address, node = -1UL, scatter;
 static unsigned long populate = 1, seconds, commands;
 static unsigned long nr_spots = 1, spot_size = 4 << 20, align, hot = 90;
 static unsigned long graded, access_kind, pad, paused, nr_moves, seed = 1;
-static unsigned long shape, grain = 4 << 10, nr_parts = 1, leave;
+static unsigned long shape, grain = 4 << 10, nr_parts = 1, leave, scan;
 
 static const struct setting {
 	const char *name;
@@ -110,6 +111,7 @@ static const struct setting {
 	{ "paused", &paused, true },
 	{ "move", &nr_moves, true },
 	{ "seed", &seed, true },
+	{ "scan", &scan, true },
 	{ "leave", &leave, true, leave_kinds },
 };
 
@@ -543,6 +545,18 @@ static void split_mapping(char *map)
 			err(1, "cannot split the mapping");
 }
 
+static void scan_once(char *map)
+{
+	const unsigned long step = getpagesize() / scan ?: 1;
+	const uint32_t nr_pads = pad;
+
+	for (char *at = map, *end = map + size; at < end; at += step) {
+		asm volatile("" : : "r" (load_once(*at)));
+		idle(nr_pads);
+	}
+	scan = 0;
+}
+
 static void update(struct layout *l, char *argv[])
 {
 	*l = make_layout(l->map);
@@ -555,6 +569,8 @@ static void update(struct layout *l, char *argv[])
 		paused = 1;
 	} else {
 		split_mapping(l->map);
+		if (scan)
+			scan_once(l->map);
 	}
 	announce(l);
 }

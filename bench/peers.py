@@ -1,0 +1,146 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Tiering real programs: "damo tier" and its peers, by a model of the time that they cost."""
+
+import json
+import re
+import struct
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from . import inputs, page, placement
+from .trial import MIB, PAGE, Json, size_text
+
+# Seconds that the client sleeps after each batch.
+PAUSES = {'redis': 0.002, 'postgres': 0.0005, 'graph': 0.002}
+LLC = MIB
+WARM_S, SECONDS = 20, 8
+SLOW_MIB = 1024
+
+FAST_NS, SLOW_NS = 100, 250
+GUEST_NS, INSTRUCTION_NS = 2, 0.5  # for an instruction: in the guest, and in the model
+NEAR = 1.1
+
+NONE, OURS, BALANCING, DAMON = 'no tiering', 'damo tier', 'NUMA balancing', 'page-table DAMON'
+
+
+def _balancing(scan_ms: int = 0, hot_ms: int = 1000, mib: int = 65536) -> Json:
+    """Scans are timed by the task's CPU time, so a program that pauses needs a short period."""
+    knobs = {'hot_threshold_ms': hot_ms, 'scan_delay_ms': scan_ms or 1000,
+             'scan_period_min_ms': scan_ms or 1000, 'scan_period_max_ms': scan_ms or 60000}
+    return {'balancing': {
+        **{f'/sys/kernel/debug/sched/numa_balancing/{name}': n for name, n in knobs.items()},
+        '/proc/sys/kernel/numa_balancing_promote_rate_limit_MBps': mib}}
+
+
+def _damon(tuner: str = 'temporal', mib: int = 200, percent: int = 4, regions: int = 10) -> Json:
+    return {'damon': {'tuner': tuner, 'quota': mib * MIB, 'access_bp': 100 * percent,
+                      'min_regions': regions}}
+
+
+# The first of each peer has its defaults.
+RUNS: dict[tuple[str, str], Json] = {
+    (OURS, 'defaults'): {'command': 'damo tier --perf_event memsim/cache-misses/'},
+    (BALANCING, 'defaults'): _balancing(),
+    (BALANCING, 'scans 200 ms apart'): _balancing(200),
+    (BALANCING, 'scans 200 ms apart, hot within 100 ms'): _balancing(200, 100),
+    (BALANCING, 'scans 50 ms apart, hot within 20 ms, 8 MB/s'): _balancing(50, 20, 8),
+    (DAMON, 'defaults'): _damon('consist'),
+    (DAMON, 'temporal tuner'): _damon(),
+    (DAMON, 'temporal tuner, 8 MiB/s'): _damon(mib=8),
+    (DAMON, 'temporal tuner, 32 MiB/s, goal 20%, 200 regions'):
+        _damon(mib=32, percent=20, regions=200),
+}
+
+
+def _label(program: str, method: str, setting: str = '') -> str:
+    return '; '.join(filter(None, (program, method, setting)))
+
+
+def _reduce(raw: Json, misses: bytes, size: int) -> Json:
+    pages = list(struct.iter_unpack('<QQ', misses))
+    counts = sorted((count for _, count in pages), reverse=True)
+    return {**raw, 'size': size, 'misses': sum(counts), 'best': sum(counts[:size // PAGE]),
+            'fast': sum(count for at, count in pages if at < raw['slow_start'])}
+
+
+def _boot(program: str, chosen: list[tuple[str, str]]) -> Iterator[tuple[str, Json]]:
+    """Each boot begins without tiering, and the others' CPU time is set against that."""
+    with tempfile.TemporaryDirectory() as directory:
+        inputs.prepare(program, 0, Path(directory))
+        result = placement.boot('peers', {
+            'program': program, 'inputs': directory, 'pause': PAUSES[program], 'llc': LLC,
+            'warm_s': WARM_S, 'seconds': SECONDS, 'runs': [{}, *(RUNS[key] for key in chosen)]},
+            placement.SMALL_NODE_MIB, SLOW_MIB)
+    rows = [_reduce(json.loads(result.files[f'{i}.json']), result.files[f'{i}.misses'],
+                    int(result.files['size']))
+            for i in range(len(chosen) + 1) if f'{i}.json' in result.files and not result.splats]
+    for key, row in zip([(NONE, ''), *chosen], rows):
+        work_ns = rows[0]['busy_ns'] * row['accesses'] / rows[0]['accesses']
+        yield _label(program, *key), {**row, 'extra_ns': row['busy_ns'] - work_ns}
+    placement.check(result)
+
+
+def measure(match: str) -> Iterator[tuple[str, Json]]:
+    for program in PAUSES:
+        if chosen := [key for key in RUNS if re.search(match, f'peers: {_label(program, *key)}')]:
+            yield from _boot(program, chosen)
+
+
+def _stall(row: Json, fast: str = 'fast') -> float:
+    """Nanoseconds for each access of the program."""
+    return float(FAST_NS * row[fast] + SLOW_NS * (row['misses'] - row[fast])) / row['accesses']
+
+
+def _total(row: Json, instruction_ns: float = INSTRUCTION_NS) -> float:
+    return _stall(row) + max(row['extra_ns'], 0) * instruction_ns / GUEST_NS / row['accesses']
+
+
+def _program(program: str, data: Json) -> str:
+    base = data[_label(program, NONE)]
+    rows = {key: data[_label(program, *key)] for key in ((NONE, ''), *RUNS)
+            if _label(program, *key) in data}
+    unit, best = _stall(base), _stall(base, 'best')
+    table = [[', '.join(filter(None, key)), f'{row["fast"] / row["misses"]:.2f}',
+              f'{row["fast_used"] / MIB:.0f}', f'{row["migrated"] / row["seconds"] / MIB:.1f}',
+              *(f'{ns / unit:.2f}' for ns in (_stall(row), _total(row), _total(row, GUEST_NS)))]
+             for key, row in rows.items()]
+    table.append(['best static placement', f'{base["best"] / base["misses"]:.2f}',
+                  f'{base["size"] / MIB:.0f}', '0.0', *[f'{best / unit:.2f}'] * 3])
+    text = (f'**{program}** makes {base["misses"] / base["seconds"]:,.0f} misses a second, and '
+            f'keeps the CPU {base["busy_ns"] / base["seconds"] / 1e9:.0%} busy.')
+    if ours := rows.pop((OURS, 'defaults'), None):
+        peer = min(map(_total, rows.values()))
+        text += (f' `damo tier` takes {_total(ours) / peer:.2f} of the time of the best of the '
+                 f'others: {page.verdict(_total(ours) < peer)}. It takes {_total(ours) / best:.2f} '
+                 f'of that of the best placement: {page.verdict(_total(ours) <= NEAR * best)}.')
+    missing = [f'"{", ".join(key)}"' for key in RUNS if _label(program, *key) not in data]
+    return page.join(
+        text + f' These have not been measured: {"; ".join(missing)}.' * bool(missing),
+        page.table(['Method', 'Misses on fast', 'On fast, MiB', 'Migrated, MiB/s', 'Stall',
+                    'With its cost', f'At {GUEST_NS} ns'], table))
+
+
+def render(data: Json) -> str:
+    return page.join(
+        '## Tiering real programs',
+        f"""**These times are a model.** `make bench ONLY=peers` runs Redis and PostgreSQL as
+[above](#real-programs), and a server that searches a graph of a million vertices
+breadth-first. The fast node has room for a quarter of the program, and starts with pages
+chosen by chance. Each method works on the whole machine for {WARM_S} s. Then the misses of a
+modelled cache of {size_text(LLC)} are counted exactly for {SECONDS} s, so what a method spent to
+get there is left out. One run each.
+
+"Stall" takes {FAST_NS} ns for a miss on the fast node and {SLOW_NS} ns on the slow one. The next
+column adds all the CPU time beyond that of the same work without tiering, which covers sampling,
+faults, scans and migration, at {INSTRUCTION_NS} ns for an instruction. The last takes the guest's
+own {GUEST_NS} ns. All three are relative to no tiering. The targets are for "With its cost": less
+than every peer, and at most {NEAR} times the best static placement. That placement is chosen from
+the very misses that judge it, and costs nothing.
+
+The clients pause, which is cheap to emulate. A busier program would gain more for the
+same cost. NUMA balancing runs in its tiering mode, with demotion. Page-table DAMON runs the
+recipe of the kernel's `samples/damon/mtier.c`, which has quota goals and tuned intervals. Its
+default tuner starts from a quota of next to nothing, and is slow for so short a run.""",
+        *(_program(program, data) if _label(program, NONE) in data else
+          f'**{program}** has not been measured.' for program in PAUSES))
