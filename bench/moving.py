@@ -32,6 +32,7 @@ def reduce(trial: Trial, raw: Json) -> Json:
     mapped = score.in_ranges([raw['truth']['map']])
     new = score.in_ranges(raw['new_truth']['hot'])
     before, after = raw['regions'], raw['timeline'][-1][1]
+    first, *_, last = raw['readings']
     return {
         'hot_age': score.mean(before, 3, old),
         'cold_age': score.mean(before, 3, lambda a, b: mapped(a, b) - old(a, b)),
@@ -39,6 +40,7 @@ def reduce(trial: Trial, raw: Json) -> Json:
         'old_after': score.mean(after, 2, old),
         'cold_after': score.mean(
             after, 2, lambda a, b: mapped(a, b) - old(a, b) - new(a, b)),
+        'samples': last.get('nr_credited', 0) - first.get('nr_credited', 0),
         'scores': [[when, score.accuracy(regions, raw['new_truth']['hot'])]
                    for when, regions in raw['timeline'] if 0 <= when <= SECONDS]}
 
@@ -63,6 +65,7 @@ def _line(name: str, runs: list[Json]) -> list[str]:
     ends = [run['scores'][-1][1] for run in runs]
     return [
         name, str(len(runs)),
+        column('samples', 0) if runs[0].get('samples') else '',
         (page.spread(times) if settled else
          f'failed in {len(runs) - len(times)}, ending at {min(ends):.2f}')
         + verdict(settled and max(times) <= TARGET_SECONDS)
@@ -90,8 +93,10 @@ In the disturbed runs, a Python process wakes five times a second after the move
 It makes accesses far faster than the workload, so perf's frequency mode swings
 the period, and the samples' weights with it. There the new set need only be found
 within the {SECONDS} s. A run that never gets there is shown as failed, with its last score.
+n samples span about (n - 1) / (n + 1) of a spot, so no method reaches {TARGET} with fewer than
+about 600 samples.
 ''',
-        page.table(['Setting', 'Seeds',
+        page.table(['Setting', 'Seeds', 'Samples after the move',
                     f'Seconds until the score stays at {TARGET}, at most '
                     f'{TARGET_SECONDS}',
                     f"The old set's `nr_accesses`, and {SECONDS} s later",

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Real programs, judged on the cache misses that they make afterwards."""
 
+import itertools
 import struct
 
 from . import inputs, page, ranking, scatter, score, units
@@ -12,7 +13,7 @@ PAUSES = {'redis': 0.002, 'sqlite': 0.002, 'postgres': 0.0005}
 LLC = 4 * MIB
 SECONDS, LATER = 20, 10
 FULL_SPEED_SECONDS, FULL_SPEED_LATER = 5, 1
-FEW_KEYS = 2000
+FEW_KEYS, MAX_REGIONS = 2000, 1000
 FEW = f'redis, {FEW_KEYS:,} keys'
 
 
@@ -31,6 +32,13 @@ TRIALS = [*(_trial(program, setting, program) for setting in (samples(5000, MISS
           *(_trial(FEW, setting, 'redis', FEW_KEYS) for setting in (FAST, DEFAULT))]
 
 
+def _least_cover(pages: list[int]) -> int:
+    """The fewest bytes that regions can hold these in.  Each gap left out takes two."""
+    pages = sorted(pages)
+    gaps = sorted((b - a - PAGE for a, b in itertools.pairwise(pages)), reverse=True)
+    return len(pages) * PAGE + sum(gaps[MAX_REGIONS // 2:])
+
+
 def reduce(trial: Trial, raw: Json) -> Json:
     pieces = [(at, at + PAGE, count)
               for at, count in struct.iter_unpack('<QQ', raw['files']['counts'])]
@@ -39,6 +47,7 @@ def reduce(trial: Trial, raw: Json) -> Json:
     judge = score.judge(pieces, len(resident) * PAGE / 4, size)
     row = {'regions': judge(raw['regions']), 'best': judge(pieces), **score.cpu(raw),
            'resident': len(resident) * PAGE, 'touched': len(pieces) * PAGE,
+           'cover': _least_cover([at for at, _, _ in pieces]),
            'counted': sum(count for _, _, count in pieces),
            'wss': sum(end - start for start, end, nr, _ in raw['regions'] if nr)}
     if trial.ranked:
@@ -56,7 +65,9 @@ In "{FEW}", the client reads only so many scattered keys, all equally often.
 They fit in the cache, so that run samples all accesses. It touches
 {row['touched'] / MIB:.1f} MiB. The ranking has {row['found']:.0%} of the touched pages among as
 many of its first. The regions with an `nr_accesses` above 0, which is what
-`damo report wss` adds up, hold {row['wss'] / MIB:.1f} MiB.
+`damo report wss` adds up, hold {row['wss'] / MIB:.1f} MiB. {MAX_REGIONS:,} regions that knew
+the truth would still hold {row['cover'] / MIB:.1f} MiB, so for scattered memory ask
+`damo report hotset`.
 ''' + (f'From page tables they hold {tables["wss"] / MIB:.1f} MiB.' if tables else '')
 
 

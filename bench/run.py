@@ -22,7 +22,7 @@ from .trial import Json
 
 HERE = Path(__file__).parent
 SECTIONS = ['scatter', 'paddr', 'programs', 'service',
-            'accuracy', 'patterns', 'moving', 'forgetting',
+            'accuracy', 'patterns', 'moving', 'forgetting', 'targets',
             'cost', 'budget',
             'capacity', 'peers', 'goals', 'tiering']
 

@@ -132,6 +132,8 @@ class Trial:
     time_reading: bool = False  # of the ranking, and damo's reports
     profile: bool = False  # of kdamond
     perf: Json | None = None  # record this event with perf, in place of DAMON
+    others: int = 0  # sleeping processes, which are the first targets
+    others_exit: bool = False  # as soon as DAMON runs
     then: Json | None = None  # a command for the workload, after `seconds`
     then_seconds: float = 0
     then_step: float = 0  # read the stats this often meanwhile

@@ -23,10 +23,10 @@ def figures(path: str) -> dict[str, int]:
         return {name: int(value) for name, value in map(str.split, file)}
 
 
-def start(ops: str, pid: int, attrs: dict[str, Any]) -> Any:
+def start(ops: str, pids: list[int], attrs: dict[str, Any]) -> Any:
     """A kdamond with DAMON's defaults.  `attrs` are files under monitoring_attrs/."""
     kdamond = driver.kdamond()
-    kdamond.set_targets(ops, [pid])
+    kdamond.set_targets(ops, pids)
     for name, value in {'nr_regions/max': MAX_REGIONS, **attrs}.items():
         kdamond.set(f'monitoring_attrs/{name}',
                     machine.pmu_type(value) if name.endswith('/type') else value)
@@ -70,10 +70,10 @@ def tracing(event: str) -> Iterator[Any]:
     write(switch, 0)
 
 
-def regions(kdamond: Any) -> Any:
+def regions(kdamond: Any, target: int = 0) -> Any:
     """Those of the next aggregation."""
     with tracing('damon_aggregated'):
-        return next(kdamond.snapshots())
+        return next(kdamond.snapshots(target))
 
 
 @contextlib.contextmanager

@@ -40,22 +40,44 @@ def lean_path() -> str:
     return tools
 
 
+class Sleepers:
+    """Processes that wait for the end of their input.  A shell forks them cheaply."""
+
+    def __init__(self, nr: int) -> None:
+        script = (f'exec 3<&0; i=0; while [ $((i += 1)) -le {nr} ]; '
+                  'do read line <&3 >&- & echo $!; done; exec >&-; wait')
+        self.pids: list[int] = []
+        if nr:
+            self.shell = subprocess.Popen(['sh', '-c', script], stdin=subprocess.PIPE,
+                                          stdout=subprocess.PIPE)
+            self.pids += map(int, self.shell.stdout or ())
+
+    def end(self) -> None:
+        if self.pids and self.shell.returncode is None:
+            self.shell.communicate()
+
+
 class Watch:
     """A kdamond on a process that is under load already."""
 
-    def __init__(self, trial: Json, pid: int) -> None:
+    def __init__(self, trial: Json, pid: int, others: Sleepers) -> None:
         self.trial = trial
         self.files: dict[str, bytes] = {}
         if trial['ranked']:
             memsim.put('log_size', int(trial['seconds'] + trial['then_seconds']) * 10000)
-        self.kdamond = damon.start(trial['ops'], pid, trial['attrs'])
+        self.others = others
+        self.kdamond = damon.start(trial['ops'], [*others.pids, pid], trial['attrs'])
+        if trial['others_exit']:
+            others.end()
+        self.used_ns = damon.cpu_ns(self.kdamond) if others.pids else 0
         self.before, self.start = memsim.stats(), time.monotonic()
 
     def wait_until(self, seconds: float) -> None:
         wait(self.start + seconds - time.monotonic(), self.trial['flush_tlb'])
 
     def costs(self) -> Json:
-        return {**memsim.since(self.before), 'kdamond_ns': damon.cpu_ns(self.kdamond),
+        return {**memsim.since(self.before),
+                'kdamond_ns': damon.cpu_ns(self.kdamond) - self.used_ns,
                 'wall_ns': (time.monotonic() - self.start) * 1e9}
 
     def look(self, name: str, seconds: float) -> Json:
@@ -67,7 +89,7 @@ class Watch:
                 self.files[f'{name}ranking'] = damon.ranking(self.kdamond)
                 result['logged'] = memsim.stats()['logged']
         elif self.trial['snapshot']:
-            result['regions'] = damon.regions(self.kdamond)
+            result['regions'] = damon.regions(self.kdamond, len(self.others.pids))
         return {**result, 'stats': damon.stats(self.kdamond)}
 
     def follow(self, hotset: Hotset) -> Json:
@@ -124,6 +146,7 @@ class Watch:
         if trial['time_reading']:
             result['reading'] = self.time_reading()
         self.kdamond.state('off')
+        self.others.end()
         if trial['profile']:
             result['profile'] = perf.finish_profile(recorder)
         if trial['ranked']:
@@ -145,11 +168,12 @@ def record(trial: Json) -> Json:
 
 
 def on_hotset(trial: Json, hotset: Hotset) -> tuple[Json, dict[str, bytes]]:
+    others = Sleepers(trial['others'])
     truth = hotset.set(**trial['pattern'], paused=0)
     if trial['perf']:
         result, files = record(trial), {}
     else:
-        watch = Watch(trial, hotset.pid)
+        watch = Watch(trial, hotset.pid, others)
         result, files = watch.run(hotset), watch.files
     hotset.set(paused=1)
     if trial['ops'] == 'paddr':
@@ -162,7 +186,7 @@ def on_program(trial: Json, program: Program) -> tuple[Json, dict[str, bytes]]:
     llc = trial['workload']['llc']
     if trial['ranked']:
         memsim.warm_up(llc)
-    watch = Watch(trial, program.pid)
+    watch = Watch(trial, program.pid, Sleepers(0))
     result = watch.run(None)
     if not trial['ranked']:
         memsim.warm_up(llc)

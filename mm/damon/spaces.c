@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * The address spaces of a context's targets.
- *
- * The key is the mm, which threads and CLONE_VM share and exec replaces.
- */
+/* The targets' address spaces.  The key is the mm, which threads share and exec replaces. */
 
+#include <linux/bsearch.h>
 #include <linux/pid.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/task.h>
@@ -30,34 +27,33 @@ static struct mm_struct *damon_target_mm(struct damon_ctx *ctx, struct damon_tar
 	return task->mm;
 }
 
-bool damon_spaces_has(const struct damon_spaces *spaces, struct mm_struct *mm,
-		      struct damon_target *t)
-{
-	for (unsigned int i = damon_spaces_find(spaces, mm);
-	     i < spaces->nr && spaces->space[i].mm == mm; i++) {
-		if (spaces->space[i].target == t)
-			return true;
-	}
-	return false;
-}
-
-/* Returns false once a target was added or removed, has exec'd or exited. */
-bool damon_spaces_current(const struct damon_spaces *spaces, struct damon_ctx *ctx)
-{
-	struct damon_target *t;
-
-	damon_for_each_target(t, ctx) {
-		if (!damon_spaces_has(spaces, damon_target_mm(ctx, t, false), t))
-			return false;
-	}
-	return list_count_nodes(&ctx->adaptive_targets) == spaces->nr;
-}
-
 static int damon_space_cmp(const void *a, const void *b)
 {
 	const struct damon_space *l = a, *r = b;
 
-	return cmp_int(l->mm, r->mm);
+	return cmp_int(l->mm, r->mm) ?: cmp_int(l->target, r->target);
+}
+
+bool damon_spaces_has(const struct damon_spaces *spaces, struct mm_struct *mm,
+		      struct damon_target *t)
+{
+	return bsearch(&(struct damon_space){ mm, t }, spaces->space, spaces->nr,
+		       sizeof(*spaces->space), damon_space_cmp);
+}
+
+/* Returns false once a target came or went.  For an exec or exit, 32 are looked at each time. */
+bool damon_spaces_current(struct damon_spaces *spaces, struct damon_ctx *ctx)
+{
+	unsigned int i = 0, turn = spaces->turn++ % (spaces->nr / 32 + 1);
+	struct damon_target *t;
+
+	damon_for_each_target(t, ctx) {
+		if (i == spaces->nr || spaces->space[i].listed != t ||
+		    (i++ / 32 == turn &&
+		     !damon_spaces_has(spaces, damon_target_mm(ctx, t, false), t)))
+			return false;
+	}
+	return i == spaces->nr;
 }
 
 struct damon_spaces *damon_spaces_new(struct damon_ctx *ctx)
@@ -73,6 +69,8 @@ struct damon_spaces *damon_spaces_new(struct damon_ctx *ctx)
 	damon_for_each_target(t, ctx)
 		spaces->space[i++] = (struct damon_space){ damon_target_mm(ctx, t, true), t };
 	sort(spaces->space, nr, sizeof(*spaces->space), damon_space_cmp, NULL);
+	list_for_each_entry_reverse(t, &ctx->adaptive_targets, list)
+		spaces->space[--i].listed = t;
 	return spaces;
 }
 

@@ -6,15 +6,16 @@
 
 #include <linux/damon.h>
 
-/* kdamond replaces the table, and never changes it. */
+/* kdamond replaces the table, and changes only @turn. */
 struct damon_spaces {
 	struct rcu_head rcu;
-	unsigned int nr;
+	unsigned int nr, turn;
 	/* One for each target, sorted by mm.  Targets may share an mm. */
 	struct damon_space {
 		/* Pinned by mmgrab().  NULL for physical memory, or after an exit. */
 		struct mm_struct *mm;
 		struct damon_target *target;
+		struct damon_target *listed;	/* The one at this index of the context's list. */
 	} space[] __counted_by(nr);
 };
 
@@ -37,7 +38,7 @@ static inline unsigned int damon_spaces_find(const struct damon_spaces *spaces,
 
 bool damon_spaces_has(const struct damon_spaces *spaces, struct mm_struct *mm,
 		      struct damon_target *t);
-bool damon_spaces_current(const struct damon_spaces *spaces, struct damon_ctx *ctx);
+bool damon_spaces_current(struct damon_spaces *spaces, struct damon_ctx *ctx);
 struct damon_spaces *damon_spaces_new(struct damon_ctx *ctx);
 void damon_spaces_free(struct damon_spaces *spaces);
 

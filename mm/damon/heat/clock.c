@@ -66,6 +66,7 @@ void heat_clock_bridge(struct heat_clock *clock)
 
 void heat_clock_advance(struct heat_clock *clock)
 {
+	struct heat_tick recent;
 	u32 lasting;
 	u64 us = 0;
 
@@ -99,5 +100,7 @@ void heat_clock_advance(struct heat_clock *clock)
 	else if (clock->steady == 1)
 		clock->changed_at = clock->now;
 	clock->rate = heat_clock_rate(heat_clock_sum(clock, 1, clock->steady));
-	clock->mean_rate = heat_clock_rate(heat_clock_sum(clock, 1, clock->nr));
+	recent = heat_clock_sum(clock, 1, clock->nr);
+	clock->mean_rate = heat_clock_rate(recent);
+	clock->nr_samples = recent.nr;
 }

@@ -16,6 +16,10 @@
 /* A batch that has grown to this many samples does not wait for its tick to end. */
 #define HEAT_MAX_BATCH	512
 
+/* Among many targets, one with few samples has longer ticks, since each tick has its cost. */
+#define HEAT_FEW_SAMPLES	16
+#define HEAT_LONG_TICK_US	(390 * USEC_PER_MSEC)
+
 #define HEAT_STALL_US	(100 * USEC_PER_MSEC)
 
 /* A span with no recent sample has a rate only if this many older ones vouch for it. */
@@ -218,8 +222,18 @@ int damon_heat_add(struct damon_ctx *ctx, struct damon_target *t,
 		ht->remap = true;
 		ht->strayed = true;
 	}
-	ht->batch[ht->nr_batch++] = (struct heat_sample){ .page = addr, .weight = period ?: 1 };
+	ht->batch[ht->nr_batch++] = (struct heat_sample){ .page = addr, .period = period ?: 1 };
 	return 0;
+}
+
+static bool damon_heat_tick_due(struct damon_heat_target *ht)
+{
+	struct heat_tick *tick = ht->clock.ticks;
+
+	if (ht->heat->nr_targets > HEAT_MANY_TARGETS && tick->us < HEAT_LONG_TICK_US &&
+	    tick->nr + ht->nr_batch < HEAT_FEW_SAMPLES)
+		return false;
+	return heat_clock_due(&ht->clock);
 }
 
 /* damon_heat_aggregate(), for an aggregation that took @elapsed_us. */
@@ -232,15 +246,23 @@ void __damon_heat_aggregate(struct damon_ctx *ctx, unsigned long sz_limit,
 
 	damon_heat_cap(ctx);
 	damon_for_each_target(t, ctx) {
-		if (t->heat)
+		if (t->heat) {
 			t->heat->synced = false;
+			t->heat->asleep &= !t->heat->nr_batch && !t->heat->clock.ticks[0].nr;
+			t->heat->remap &= !t->heat->asleep;
+		}
 		ht = damon_heat_of(ctx, t);
 		if (!ht)
 			continue;
 		ht->map_wait_us -= elapsed_us;
 		ht->clock.ticks[0].us += elapsed_us;
-		if (!heat_clock_due(&ht->clock))
+		if (!damon_heat_tick_due(ht))
 			continue;
+		if (ht->asleep) {
+			ht->clock.ticks[0].us = 0;
+			ht->clock.now++;
+			continue;
+		}
 		/* Nothing tells of an unmapping. */
 		ht->remap |= !(ht->clock.now % heat_lasting(&ht->clock));
 		ht->patience -= ht->patience && !(ht->clock.now % HEAT_WINDOW);

@@ -37,6 +37,12 @@
 #define HEAT_CUT_COSTS		16
 #define HEAT_MAX_CREDIT		65536
 
+/* With more targets than this, what each of them costs begins to matter. */
+#define HEAT_MANY_TARGETS	16
+
+/* Memory is silent once it has missed this many samples in a row. */
+#define HEAT_SILENT		(14 * HEAT_ONE)
+
 /* Up to this many recent samples can be strays. */
 #define HEAT_STRAYS		2
 
@@ -99,19 +105,22 @@ struct heat_block {
  * @start:	Its first page.
  * @pages:	The number of its pages that are monitored and mapped.
  * @share:	Its share of the target's events.  See heat_tree_share().
- * @weight:	The weight of the samples that are being added.
- * @square:	The sum of the squares of their weights.
- * @news:	What they add to @doubt.
+ * @periods:	The sum of the periods of its latest samples.
+ * @squares:	That of their squares.
+ * @new_periods: Likewise, for the samples that are being added.
+ * @new_squares: Likewise.
+ * @nr_periods:	The samples in @periods, in units of HEAT_ONE.
+ * @nr_new:	Those that are being added.
+ * @news:	What these add to @doubt.
  * @doubt:	The evidence that its blocks are out of date.
- * @unit:	The weight that counts as one sample here.
- * @count:	Its samples, in units of its parent.
+ * @count:	Its samples, in units of HEAT_ONE.
  * @trial:	Those of @count that are being tested for a change.
- * @missed:	The samples that it should have had since its last.
  * @trial_at:	The tick at which the trial of its halves began.
  * @stirred_at:	The last tick at which they seemed to have changed abruptly.
- * @aged_at:	The last tick at which its evidence was halved.
  * @seen_at:	The tick of its last sample.
  * @fell_at:	The tick at which it lost most of its share, or zero.
+ * @aged_at:	The last tick at which its evidence was halved.
+ * @missed:	The samples that it should have had since its last.
  * @order:	See above.
  * @window:	Its samples are recent for this many ticks, as of the last summary.
  * @touched:	It has samples that are being added.
@@ -120,11 +129,12 @@ struct heat_node {
 	struct heat_node *halves, *parent;
 	struct heat_block *block;
 	u64 start, pages, share;
-	u64 weight, square;
-	s64 news;
-	s32 doubt;
-	u32 unit, count, trial, missed;
-	u32 trial_at, stirred_at, aged_at, seen_at, fell_at;
+	u64 periods, squares, new_periods, new_squares;
+	u32 nr_periods, nr_new;
+	s32 news, doubt;
+	u32 count, trial;
+	u32 trial_at, stirred_at, seen_at, fell_at;
+	u16 aged_at, missed;
 	u8 order, window;
 	bool touched;
 };
@@ -173,7 +183,8 @@ struct heat_ranges {
  * @ticks:	The events, microseconds and samples of each tick, the open one first.
  * @now:	The open tick.  It starts far from zero, which means never.
  * @nr:		The number of closed ticks that are recent.
- * @steady:	How many of those had today's rate.
+ * @nr_samples:	Their samples.
+ * @steady:	How many of them had today's rate.
  * @stirred_at:	The last tick at which the rate seemed to have changed abruptly.
  * @changed_at:	The last at which it did.
  * @rate:	Events a second.
@@ -183,15 +194,16 @@ struct heat_clock {
 	struct heat_tick {
 		u64 events, us, nr;
 	} ticks[HEAT_WINDOW + 1];
-	u32 now, nr, steady, stirred_at, changed_at;
+	u32 now, nr, nr_samples, steady, stirred_at, changed_at;
 	u64 rate, mean_rate;
 };
 
-/* A sample that waits in a batch.  Adding it turns its period into a weight. */
+/* A sample that waits in a batch. */
 struct heat_sample {
 	struct heat_node *leaf;
 	unsigned long page;
-	u32 weight;
+	u32 period;
+	bool counts;
 };
 
 /**
@@ -229,6 +241,7 @@ struct heat_sample {
  * @changed:	The tree has changed abruptly since @summed_at.
  * @pruned:	Nodes were freed while this batch was added.
  * @tight:	Regions are so few that spans must keep to a grid of @max_pages.
+ * @asleep:	No sample is recent and @spans say so, which leaves nothing to do.
  */
 struct damon_heat_target {
 	struct damon_heat *heat;
@@ -250,7 +263,7 @@ struct damon_heat_target {
 	s64 map_wait_us;
 	u64 hand;
 	u8 shift;
-	bool synced, remap, strayed, stale, changed, pruned, tight;
+	bool synced, remap, strayed, stale, changed, pruned, tight, asleep;
 };
 
 /**
@@ -328,6 +341,12 @@ static inline int heat_repeats(const struct heat_cell *c)
 	return c->count ?: 1;
 }
 
+/* Sums of these must fit.  The cut only makes very long periods seem to vary less. */
+static inline u64 heat_square(u32 period)
+{
+	return (u64)period * min(period, BIT(22));
+}
+
 /* The ticks for which a change must last, unless it is abrupt and comes alone. */
 static inline u32 heat_lasting(const struct heat_clock *clock)
 {
@@ -362,6 +381,13 @@ unsigned int heat_span_density(struct damon_heat_target *ht, struct heat_span *s
 /* grain.c */
 unsigned int heat_even_orders(const struct heat_node *n);
 
+/* period.c */
+void heat_tilt(struct heat_node *n);
+void heat_fade_periods(struct heat_node *n, u32 by);
+void heat_note_periods(struct heat_node *n);
+u32 heat_weigh(struct damon_heat_target *ht);
+bool heat_counts(struct damon_heat_target *ht, const struct heat_sample *s, u32 unit);
+
 /* ranges.c */
 const struct heat_range *heat_range_from(const struct heat_ranges *set, u64 page);
 u64 heat_pages_in(const struct heat_ranges *set, u64 start, u64 end);
@@ -369,6 +395,13 @@ int heat_read_mappings(struct damon_ctx *ctx, struct damon_heat_target *ht,
 		       struct heat_ranges *live);
 int heat_sync(struct damon_ctx *ctx, struct damon_heat_target *ht);
 void heat_ranges_free(struct damon_heat_target *ht, struct heat_ranges *set);
+
+static inline u64 heat_pages(const struct heat_ranges *set)
+{
+	const struct heat_range *last = set->nr ? &set->range[set->nr - 1] : NULL;
+
+	return last ? last->before + last->end - last->start : 0;
+}
 
 static inline bool heat_has(const struct heat_ranges *set, u64 page)
 {

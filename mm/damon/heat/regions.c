@@ -29,6 +29,8 @@ static void heat_rescale(struct damon_ctx *ctx, struct damon_heat_target *ht)
 	s64 usual = 0;
 
 	scale.max_nr = damon_nr_samples_per_aggr(&ctx->attrs);
+	if (ht->asleep && scale.max_nr == ht->scale.max_nr)
+		return;
 	scale.offset = heat_log(ht->clock.rate) + heat_log(ctx->attrs.sample_interval) -
 		       heat_log(USEC_PER_SEC) + heat_log(SZ_4K) - heat_log(heat_page_size(ctx)) -
 		       (DAMON_HEAT_RATE_SHIFT + HEAT_SHARE_SHIFT) * HEAT_LOG_ONE;
@@ -179,14 +181,15 @@ void heat_set_regions(struct damon_ctx *ctx, bool checked)
 
 	/* Merge within each span, as kdamond_merge_regions() would. */
 	for (u64 max_diff = checked ? max_nr / 10 : 0;; max_diff = 2 * max_diff + 1) {
-		unsigned long nr = 0;
+		unsigned long nr = 0, nr_spans = 0;
 
 		damon_for_each_target(t, ctx) {
 			if (t->heat && t->heat->nr_spans && damon_nr_regions(t) > t->heat->nr_spans)
 				heat_merge_regions(t->heat, min(max_diff, max_nr));
 			nr += damon_nr_regions(t);
+			nr_spans += t->heat ? t->heat->nr_spans : 0;
 		}
-		if (nr <= ctx->attrs.max_nr_regions || max_diff >= max_nr)
+		if (nr <= max(ctx->attrs.max_nr_regions, nr_spans) || max_diff >= max_nr)
 			return;
 	}
 }

@@ -122,6 +122,7 @@ static void heat_trim(struct damon_heat_target *ht, unsigned int limit)
  * @limit:	The spans that it may end with.
  * @nr:		Those that it has made.
  * @err:	It is incomplete.
+ * @samples:	Those of the target in the last so many ticks.
  */
 struct heat_sum {
 	struct damon_heat_target *ht;
@@ -130,7 +131,19 @@ struct heat_sum {
 	struct heat_node *leaf;
 	unsigned int limit, nr;
 	int err;
+	u32 samples[HEAT_WINDOW + 1];
 };
+
+/* Should memory of this @share have had many samples since its last, at tick @seen? */
+static bool heat_is_silent(const struct heat_sum *sum, u64 share, u16 seen)
+{
+	const struct damon_heat_target *ht = sum->ht;
+	s16 gap = ht->clock.now - 1 - seen;
+
+	return gap > (int)ht->patience && gap <= HEAT_WINDOW && ht->period > 1 &&
+	       mul_u64_u32_shr(share, sum->samples[gap], HEAT_SHARE_SHIFT) >=
+	       HEAT_SILENT / HEAT_ONE;
+}
 
 static bool heat_is_recent(struct damon_heat_target *ht, const struct heat_node *n, u16 seen)
 {
@@ -237,6 +250,10 @@ static void heat_push_runs(struct heat_sum *sum, struct heat_node *n, struct hea
 		like.recent = 0;
 		for (int i = 0; i <= HEAT_STRAYS; i++)
 			like.recent += heat_is_recent(sum->ht, n, run->seen[i]);
+		if (like.recent && heat_is_silent(sum, like.share, run->seen[0])) {
+			like.recent = 0;
+			like.share = 0;
+		}
 		heat_push(sum, heat_page(n, run->end), like);
 	}
 	sum->leaf = NULL;
@@ -287,6 +304,8 @@ static int heat_push_tree(struct damon_heat_target *ht, unsigned int limit)
 
 	sum.at = sum.range->start;
 	sum.line = sum.at;
+	for (int i = 1; i <= HEAT_WINDOW; i++)
+		sum.samples[i] = sum.samples[i - 1] + ht->clock.ticks[i].nr;
 	for (n->share = HEAT_ALL; n; n = heat_next(n, descend)) {
 		struct heat_span like = {};
 		bool recent;
@@ -294,6 +313,10 @@ static int heat_push_tree(struct damon_heat_target *ht, unsigned int limit)
 		heat_tidy(ht, n);
 		n->window = heat_window_of(ht, n);
 		recent = n->seen_at && (s32)(last - n->seen_at) < (int)n->window;
+		if (recent && heat_is_silent(&sum, n->share, n->seen_at)) {
+			recent = false;
+			n->share = 0;
+		}
 		if (recent && n->block && n->block->total >= HEAT_BUSY_SAMPLES &&
 		    n->share > HEAT_BUSY_SHARE)
 			heat_block_split(ht, n);
@@ -322,12 +345,22 @@ static int heat_push_tree(struct damon_heat_target *ht, unsigned int limit)
 	return sum.err;
 }
 
+/* The work that time has paid for since the last summary.  Many targets share it. */
+static u64 heat_allowance(struct damon_heat_target *ht)
+{
+	return (u64)(ht->clock.now - ht->summed_at) *
+	       (HEAT_TICK_PAYS / DIV_ROUND_UP(ht->heat->nr_targets, HEAT_MANY_TARGETS));
+}
+
 /* A summary costs more than a tick's samples pay for, so it is made when it can tell news. */
 static bool heat_sum_due(struct damon_heat_target *ht)
 {
 	u32 age = ht->clock.now - ht->summed_at, calm = ht->summed_at - ht->changed_at;
-	s64 credit = ht->credit + age * HEAT_TICK_PAYS;
+	s64 credit;
 
+	if (ht->asleep && ht->nr_spans)
+		return age > HEAT_GRACE;
+	credit = ht->credit + heat_allowance(ht);
 	if (!ht->nr_spans || age >= ht->clock.nr)
 		return !ht->nr_spans || age;
 	if (age >= heat_lasting(&ht->clock) && (ht->changed || credit > 0))
@@ -343,7 +376,7 @@ static bool heat_sum_due(struct damon_heat_target *ht)
 
 static void heat_sum_up(struct damon_heat_target *ht, unsigned int limit)
 {
-	ht->credit += (u64)HEAT_TICK_PAYS * (ht->clock.now - ht->summed_at);
+	ht->credit += heat_allowance(ht);
 	ht->summed_at = ht->clock.now;
 	ht->stale = false;
 	ht->price -= div_u64(ht->price, ht->nr_spans < limit / 2 ? 1 : 5);
@@ -355,43 +388,78 @@ static void heat_sum_up(struct damon_heat_target *ht, unsigned int limit)
 	if (ht->changed)
 		ht->changed_at = ht->clock.now;
 	ht->changed = false;
+	ht->asleep = ht->clock.nr >= 2 && !ht->clock.nr_samples && !ht->clock.ticks[0].nr;
 }
 
-/* A target always gets an equal share of @limit spans, and may borrow what others leave. */
+/**
+ * struct heat_demand - What the targets of a context ask of its regions.
+ * @nr_ranges:	Their monitored ranges, which take a span each.
+ * @nr_busy:	The targets with recent samples.
+ * @nr_samples:	Those samples.
+ */
+struct heat_demand {
+	u64 nr_ranges, nr_busy, nr_samples;
+};
+
+/* Half of the spans to spare are shared equally by the busy, and half by their samples. */
+static unsigned int heat_fair(struct damon_heat_target *ht, const struct heat_demand *all,
+			      unsigned int limit)
+{
+	u64 spare = limit - min(all->nr_ranges, limit);
+
+	if (!ht->clock.nr_samples)
+		return ht->monitored.nr;
+	return ht->monitored.nr + (div64_u64(spare, all->nr_busy) +
+				   div64_u64(spare * ht->clock.nr_samples, all->nr_samples)) / 2;
+}
+
+/* A target always gets its fair share of @limit spans, and may borrow what others leave. */
 void heat_summarize(struct damon_ctx *ctx, unsigned long sz_limit, unsigned int limit)
 {
 	struct damon_heat *heat = ctx->heat;
-	unsigned int fair = limit / (heat->nr_targets ?: 1);
-	u64 nr = 0, pages = 0, nr_ranges = 0, max_pages;
+	u64 nr = 0, pages = 0, max_pages;
 	struct damon_heat_target *ht;
+	struct heat_demand all = {};
 	bool tight;
 
 	heat_for_each_target(ht, heat) {
 		nr += ht->nr_spans;
-		nr_ranges += ht->monitored.nr;
-		pages += heat_pages_in(&ht->monitored, 0, U64_MAX);
+		pages += heat_pages(&ht->monitored);
+		all.nr_ranges += ht->monitored.nr;
+		all.nr_busy += !!ht->clock.nr_samples;
+		all.nr_samples += ht->clock.nr_samples;
 	}
+	/* The ranges of a few hundred processes would leave no edge for the heat. */
+	if (heat->nr_targets > HEAT_MANY_TARGETS)
+		limit = clamp(all.nr_ranges + limit / 2, limit, INT_MAX);
 	/* The regions may have grown since @sz_limit was set. */
 	max_pages = umax(sz_limit / ctx->min_region_sz, div64_ul(pages, ctx->attrs.min_nr_regions));
 	max_pages = max_pages ?: 1;
 	/* Joining by worth can leave every two spans at just over that size. */
-	tight = nr_ranges + 2 * div64_u64(pages, max_pages + 1) > limit;
+	tight = all.nr_ranges + 2 * div64_u64(pages, max_pages + 1) > limit;
 
 	heat_for_each_target(ht, heat) {
 		nr -= ht->nr_spans;
-		if (ht->max_pages != max_pages || ht->tight != tight || !ht->synced)
+		/* Any target that grows or shrinks moves the limit, which few spans come near. */
+		if ((ht->max_pages != max_pages &&
+		     heat_pages(&ht->monitored) > min(ht->max_pages, max_pages)) ||
+		    ht->tight != tight || !ht->synced)
 			ht->nr_spans = 0;
 		ht->max_pages = max_pages;
 		ht->tight = tight;
 		if (ht->synced && heat_sum_due(ht))
-			heat_sum_up(ht, max(fair, limit - min(nr, limit)));
+			heat_sum_up(ht, max(heat_fair(ht, &all, limit), limit - min(nr, limit)));
 		nr += ht->nr_spans;
 	}
 	/* In the end, even those within their share must give way. */
 	for (int last = 0; last < 2 && nr > limit; last++) {
 		heat_for_each_target(ht, heat) {
+			unsigned int fair = last ? 0 : heat_fair(ht, &all, limit);
+
+			if (ht->nr_spans <= fair || nr <= limit)
+				continue;
 			nr -= ht->nr_spans;
-			heat_trim(ht, max(last ? 0 : fair, limit - min(nr, limit)));
+			heat_trim(ht, max(fair, limit - min(nr, limit)));
 			nr += ht->nr_spans;
 		}
 	}

@@ -33,15 +33,17 @@
  *
  *	f = 1 - 1 / z							(4)
  *
- * Samples have periods w.  They vary as much as would sum(w) / unit samples of
- * one period, where unit = sum(w^2) / sum(w), and are counted so at each node.
+ * All that counts samples, whatever their periods.  Where the mean periods w and v
+ * of two halves surely differ (period.c), the part of the events is instead
+ *
+ *	p' = p w / (p w + (1 - p) v)					(5)
  *
  * Change
  * ------
  * The evidence that counts a and b, of extents A and B, differ in density is
  * log2 of how much likelier they are with two densities than with one:
  *
- *	G = a log(a / A) + b log(b / B) - (a + b) log((a + b) / (A + B))	(5)
+ *	G = a log(a / A) + b log(b / B) - (a + b) log((a + b) / (A + B))	(6)
  *
  * Chance gives G bits about once in 2^G tries.  Each node holds its latest
  * samples on trial against the earlier ones, and drops those if G is high.  Heat
@@ -57,19 +59,14 @@
  * The summary
  * -----------
  * Regions need few edges, at any address.  Blocks are cut into runs (runs.c),
- * and these are joined into spans (spans.c), both by (5).
+ * and these are joined into spans (spans.c), both by (6).
  */
-
-#include <linux/prandom.h>
 
 #include "internal.h"
 
 /* The evidence for a change in a split, and in blocks. */
 #define HEAT_CHANGE		(18 * HEAT_ONE)
 #define HEAT_DOUBT		(24 * HEAT_ONE)
-
-/* A node is silent once it has missed this many samples in a row. */
-#define HEAT_SILENT		(14 * HEAT_ONE)
 
 /* A change is abrupt if it multiplies the odds by this. */
 #define HEAT_ABRUPT		3
@@ -78,16 +75,10 @@
 #define HEAT_PLENTY		(1024 * HEAT_ONE)
 #define HEAT_MAX_COUNT		((int)BIT(28))
 
-/* The weight of a sample of the usual period. */
-#define HEAT_WEIGHT		4096
-
-/* Periods that swing by up to this factor are more often chance than news of the place. */
-#define HEAT_LIGHT		4
-
 /* The nodes at which a batch remembers to have been. */
 #define HEAT_HUBS		32
 
-/* Formula (5).  The counts and the result are in units of HEAT_ONE. */
+/* Formula (6).  The counts and the result are in units of HEAT_ONE. */
 u64 heat_evidence(u64 a, u64 extent_a, u64 b, u64 extent_b)
 {
 	int mean = heat_log_ratio(a + b, extent_a + extent_b);
@@ -127,13 +118,16 @@ void heat_tree_share(struct heat_node *n)
 	}
 	diff = even - less->count;
 	var = diff ? div64_u64(even * (total - even), total) * HEAT_ONE : 0;
-	if (diff * diff > var) {
+	if (!less->count && even >= HEAT_SILENT) {
+		less->share = 0;
+	} else if (diff * diff > var) {
 		count = less->count + (div64_u64(var, diff) ?: 1);
 		less->share = mul_u64_u64_div_u64(n->share, count, total);
 	} else {
 		less->share = mul_u64_u64_div_u64(n->share, less->pages, n->pages);
 	}
 	more->share = n->share - less->share;
+	heat_tilt(n);
 }
 
 /* Gives @n two halves with no samples.  Returns false if there is no room. */
@@ -147,7 +141,7 @@ bool heat_tree_branch(struct damon_heat_target *ht, struct heat_node *n, bool de
 		struct heat_node *half = &n->halves[i];
 
 		*half = (struct heat_node){
-			.parent = n, .order = n->order - 1, .unit = n->unit, .aged_at = n->aged_at,
+			.parent = n, .order = n->order - 1, .aged_at = n->aged_at,
 			.start = n->start + i * BIT_ULL(n->order - 1),
 		};
 		half->pages = heat_pages_in(&ht->live, half->start, heat_end(half));
@@ -177,20 +171,7 @@ void heat_tree_prune(struct damon_heat_target *ht, struct heat_node *top)
 	ht->pruned = true;
 }
 
-/* The unit of @n once it has these samples too.  The old one has a vote of four. */
-static u32 heat_unit(const struct heat_node *n)
-{
-	u64 old = 4ULL * n->unit;
-
-	return div64_u64(old * n->unit + n->square, (old + n->weight) ?: 1) ?: 1;
-}
-
-static u32 heat_count(const struct heat_node *half)
-{
-	return min(div_u64(half->weight * HEAT_ONE, half->parent->unit), HEAT_MAX_COUNT / 4);
-}
-
-/* z of (3) times the variance of one sample: it compares trials at less cost than (5). */
+/* z of (3) times the variance of one sample: it compares trials at less cost than (6). */
 static u64 heat_stray(u64 left, u64 right, u32 part)
 {
 	s64 diff = left - ((left + right) * part >> 32);
@@ -205,15 +186,15 @@ static void heat_listen(struct damon_heat_target *ht, struct heat_node *half, u3
 	bool silent = half->missed >= HEAT_SILENT;
 	u32 gap = ht->clock.now - half->fell_at;
 
-	if (half->weight) {
+	if (count) {
 		half->missed = 0;
 		if (silent && count > HEAT_STRAYS * HEAT_ONE && gap < ht->clock.nr / 3) {
 			ht->patience = max(ht->patience, gap + 1);
 			half->fell_at = 0;
 		}
 	} else if (!silent && half->count) {
-		half->missed += div_u64((u64)total * half->count,
-					halves[0].count + halves[1].count);
+		half->missed += min(div_u64((u64)total * half->count,
+					    halves[0].count + halves[1].count), HEAT_SILENT);
 		if (half->missed >= HEAT_SILENT) {
 			half->fell_at = half->seen_at + 1;
 			ht->changed = true;
@@ -239,6 +220,9 @@ static void heat_try(struct damon_heat_target *ht, struct heat_node *n, u32 left
 	}
 	part = old ? div64_u64((u64)(up->count - up->trial) * U32_MAX, old) : 0;
 	stray = heat_stray(up->trial + left, down->trial + right, part);
+	/* A few earlier samples are a poor measure, and must not keep a trial going for ever. */
+	if (up->trial + down->trial > old / 8)
+		stray = mul_u64_u64_div_u64(stray, old, old + up->trial + down->trial);
 	alone = heat_stray(left, right, part);
 	/* The trial goes on for as long as its earlier samples add to the case. */
 	if (!old || alone >= stray) {
@@ -280,6 +264,7 @@ static void heat_try(struct damon_heat_target *ht, struct heat_node *n, u32 left
 	down->count = down->trial;
 	up->trial = 0;
 	down->trial = 0;
+	heat_fade_periods(n, 1);
 }
 
 /* Takes the part 1 / @by off the samples of the halves of @n. */
@@ -293,7 +278,7 @@ static void heat_fade(struct heat_node *n, u32 by)
 
 static void heat_age(struct damon_heat_target *ht, struct heat_node *n)
 {
-	if (ht->clock.now - n->aged_at < HEAT_HALF_LIFE)
+	if ((u16)(ht->clock.now - n->aged_at) < HEAT_HALF_LIFE)
 		return;
 	n->aged_at = ht->clock.now;
 	if (n->halves)
@@ -317,12 +302,23 @@ static void heat_give_up(struct damon_heat_target *ht, struct heat_node *n)
 	ht->changed = true;
 }
 
+static u32 heat_count(const struct heat_node *half)
+{
+	return min(half->nr_new, HEAT_MAX_COUNT / 4 / HEAT_ONE) * HEAT_ONE;
+}
+
+static void heat_clear_new(struct heat_node *n)
+{
+	n->nr_new = 0;
+	n->new_periods = 0;
+	n->new_squares = 0;
+}
+
 /* Takes in the samples of @n, whose halves have taken in theirs. */
 static void heat_update(struct damon_heat_target *ht, struct heat_node *n)
 {
 	struct heat_node *l = n->halves, *r = l + 1;
 
-	n->unit = heat_unit(n);
 	n->doubt = clamp(n->doubt + n->news, 0, HEAT_MAX_COUNT);
 	heat_age(ht, n);
 	if (l) {
@@ -332,42 +328,23 @@ static void heat_update(struct damon_heat_target *ht, struct heat_node *n)
 			heat_fade(n, max(ht->clock.nr, 2));
 		if (l->pages && r->pages)
 			heat_try(ht, n, heat_count(l), heat_count(r));
-		l->weight = 0;
-		r->weight = 0;
+		heat_note_periods(n);
+		heat_clear_new(l);
+		heat_clear_new(r);
 		n->doubt = min(n->doubt, l->doubt + r->doubt);
 	}
 	if (n->doubt >= HEAT_DOUBT)
 		heat_give_up(ht, n);
 	if (n->parent) {
-		n->parent->weight += n->weight;
-		n->parent->square += n->square;
+		n->parent->nr_new += n->nr_new;
+		n->parent->new_periods += n->new_periods;
+		n->parent->new_squares += n->new_squares;
 		n->parent->news += n->news;
 	} else {
-		n->weight = 0;
+		heat_clear_new(n);
 	}
-	n->square = 0;
 	n->news = 0;
 	n->touched = false;
-}
-
-/* Turns periods into weights, so that a swing in the period mutes no batch. */
-static void heat_weigh(struct damon_heat_target *ht)
-{
-	struct heat_tick *tick = ht->clock.ticks;
-	struct heat_sample *s, *end = ht->batch + ht->nr_batch;
-	u64 events = 0, sum = 0, square = 0;
-	u32 vote = ht->period ? 4 : 0;
-
-	for (s = ht->batch; s < end; s++)
-		events += s->weight;
-	ht->period = div_u64(events + (u64)vote * ht->period, ht->nr_batch + vote);
-	for (s = ht->batch; s < end; s++) {
-		s->weight = div_u64((u64)s->weight * HEAT_WEIGHT, ht->period) ?: 1;
-		sum += s->weight;
-		square += (u64)s->weight * s->weight;
-	}
-	tick->events += events;
-	tick->nr += div64_u64(sum * sum, square);
 }
 
 /* Finds each sample's leaf.  Most paths from the root are long and alike, so hubs cut them. */
@@ -390,18 +367,19 @@ static void heat_find_leaves(struct damon_heat_target *ht)
 	}
 }
 
-static void heat_touch(struct damon_heat_target *ht, struct heat_sample *s)
+static void heat_touch(struct damon_heat_target *ht, struct heat_sample *s, u32 unit)
 {
 	struct heat_node *n = s->leaf;
 	struct heat_block *b = n->block;
 
-	n->weight += s->weight;
-	n->square += (u64)s->weight * s->weight;
-	if (b && b->doubt[0]) {
+	n->nr_new++;
+	n->new_periods += s->period;
+	n->new_squares += heat_square(s->period);
+	s->counts = heat_counts(ht, s, unit);
+	if (b && b->doubt[0] && s->counts) {
 		u32 mark = (s->page - n->start) >> b->grain >> max(b->order - HEAT_MARK_ORDER, 0);
-		int doubt = b->doubt[test_bit(mark, b->marks)];
 
-		n->news += s->weight < n->unit / 2 ? doubt / (int)(n->unit / s->weight) : doubt;
+		n->news += b->doubt[test_bit(mark, b->marks)];
 	}
 	for (; n && !n->touched; n = n->parent) {
 		n->touched = true;
@@ -414,12 +392,11 @@ void heat_tree_add(struct damon_heat_target *ht, bool last)
 {
 	struct heat_sample *s, *end = ht->batch + ht->nr_batch;
 	struct heat_node *n = &ht->root;
+	u32 unit = ht->nr_batch ? heat_weigh(ht) : 0;
 
-	if (ht->nr_batch)
-		heat_weigh(ht);
 	heat_find_leaves(ht);
 	for (s = ht->batch; s < end; s++)
-		heat_touch(ht, s);
+		heat_touch(ht, s, unit);
 
 	ht->pruned = false;
 	while (last && n && n->touched) {
@@ -435,15 +412,10 @@ void heat_tree_add(struct damon_heat_target *ht, bool last)
 	if (ht->pruned)
 		heat_find_leaves(ht);
 	for (s = ht->batch; s < end; s++) {
-		u32 unit = s->leaf->unit;
-		/* Cells count whole samples, so a far lighter one counts by chance. */
-		bool counts = s->weight >= unit / HEAT_LIGHT ||
-			      reciprocal_scale(prandom_u32_state(&ht->heat->rnd), unit) < s->weight;
-
 		/* Any halves here are newer than the update. */
-		for (n = s->leaf; n->halves || heat_block_add(ht, n, s->page, counts);) {
+		for (n = s->leaf; n->halves || heat_block_add(ht, n, s->page, s->counts);) {
 			n = heat_half(n, s->page);
-			n->count += counts * HEAT_ONE;
+			n->count += s->counts * HEAT_ONE;
 			n->seen_at = ht->clock.now;
 		}
 	}

@@ -19,6 +19,9 @@
 #define HEAT_BIN_SHIFT		13
 #define HEAT_NR_BINS		((HEAT_SHARE_SHIFT * HEAT_LOG_ONE >> HEAT_BIN_SHIFT) + 1)
 
+/* Neighbours may tell less than (2) thinks, so pieces of 0, 1 and more samples are tested apart. */
+#define HEAT_NR_KINDS		3
+
 /* A piece with this many samples owes little to luck. */
 #define HEAT_SURE		200
 
@@ -55,12 +58,14 @@ struct heat_walk {
 	int log;
 	struct heat_grain grain;
 	struct heat_phases phases;
-	struct heat_bin bins[HEAT_NR_BINS];
+	struct heat_bin bins[HEAT_NR_KINDS][HEAT_NR_BINS];
 };
 
-static struct heat_bin *heat_bin_of(struct heat_walk *w, u64 share, u64 pages)
+static struct heat_bin *heat_bin_of(struct heat_walk *w, u64 share, u64 pages, u32 count)
 {
-	return &w->bins[heat_log(div64_u64(share, pages)) >> HEAT_BIN_SHIFT];
+	struct heat_bin *bins = w->bins[min(count, HEAT_NR_KINDS - 1)];
+
+	return &bins[heat_log(div64_u64(share, pages)) >> HEAT_BIN_SHIFT];
 }
 
 static u64 heat_credit(const struct heat_bin *bin)
@@ -79,9 +84,9 @@ static void heat_test_block(struct heat_walk *w, struct heat_node *n)
 		u32 count = heat_samples(&w->grain, p);
 
 		if (count < HEAT_SURE)
-			heat_bin_of(w, p->share, pages)->pages += pages;
+			heat_bin_of(w, p->share, pages, count)->pages += pages;
 		if (count && count <= HEAT_SURE)
-			heat_bin_of(w, p->without, pages)->share += count * each;
+			heat_bin_of(w, p->without, pages, count - 1)->share += count * each;
 	}
 }
 
@@ -153,8 +158,8 @@ static void heat_walk_block(struct heat_walk *w, struct heat_node *n)
 	heat_grain_start(&w->grain, n, false);
 	while ((p = heat_grain_next(&w->grain))) {
 		u64 start = heat_page(n, p->start), end = heat_page(n, p->end), share = p->share;
-		const struct heat_bin *bin = heat_bin_of(w, share, end - start);
 		u32 count = heat_samples(&w->grain, p);
+		const struct heat_bin *bin = heat_bin_of(w, share, end - start, count);
 
 		/* A little of its own share keeps a piece in order within its pool. */
 		if (count < HEAT_SURE && bin->pages)
@@ -219,7 +224,8 @@ int heat_walk(struct damon_heat_target *ht,
 	w->fn = fn;
 	w->data = data;
 	heat_walk_tree(w, true);
-	heat_pool_bins(w->bins);
+	for (int i = 0; i < HEAT_NR_KINDS; i++)
+		heat_pool_bins(w->bins[i]);
 	heat_walk_tree(w, false);
 	heat_flush(w);
 	return w->err;

@@ -114,6 +114,116 @@ static void heat_test_move_beside_bursts(struct kunit *test)
 	KUNIT_EXPECT_GE(test, heat_score(sim, &load), 900);
 }
 
+/**
+ * struct heat_cpu - A CPU whose period perf sets, for 5,000 samples a second.
+ * @us:		The time.
+ * @stamp:	That of the last sample.
+ * @period:	The period for the next samples.
+ * @last:	That which is running.
+ * @left:	What is left of it.
+ * @events:	Those since the last tick of the scheduler.
+ */
+struct heat_cpu {
+	unsigned int us, stamp;
+	int period, last, left, events;
+};
+
+#define HEAT_NEW_CPU	{ .period = 1, .last = 1 }
+
+/* As perf_adjust_period(). */
+static void heat_adjust(struct heat_cpu *cpu, int events, int us)
+{
+	int delta = events * 200 / us - cpu->period;
+
+	cpu->period = max(cpu->period + (delta + (delta < 0 ? -7 : 7)) / 8, 1);
+	if (cpu->left > 8 * cpu->period)
+		cpu->left = 0;
+}
+
+/* Runs @load, after 3 ms of another process that is 500 times as fast. */
+static void heat_run_after_burst(struct heat_sim *sim, struct heat_cpu *cpu, struct heat_load *load,
+				 unsigned int ms)
+{
+	for (unsigned int step = 0; step < ms * 20; step++) {
+		int events = step < 60 ? 5500 : 11;
+
+		cpu->us += 50;
+		cpu->events += events;
+		cpu->left -= events;
+		if (cpu->left <= 0) {
+			load->rate = 10;
+			load->period = cpu->last;
+			if (step >= 60)
+				heat_feed(sim, load);
+			if (cpu->us - cpu->stamp < 8000)
+				heat_adjust(cpu, cpu->last, cpu->us - cpu->stamp);
+			cpu->stamp = cpu->us;
+			cpu->last = cpu->period;
+			cpu->left = cpu->period;
+		}
+		if (cpu->us % 4000 == 0) {
+			heat_adjust(cpu, cpu->events, 4000);
+			cpu->events = 0;
+		}
+		if (cpu->us % 100000 == 0)
+			heat_aggregate(sim, false);
+	}
+}
+
+/* Whoever starts DAMON, or looks at it, leaves a few samples of a very long period. */
+static void heat_test_faint_spots_after_bursts(struct kunit *test)
+{
+	for (unsigned int seed = 0; seed < 4; seed++) {
+		struct heat_sim *sim = heat_sim_new(test, seed, 1);
+		struct heat_load load = {
+			.pages = GiB(2), .nr_spots = seed % 2 ? 8 : 32, .spot_pages = MiB(1),
+			.noise = seed % 2 ? 95 : 70,
+		};
+		struct heat_cpu cpu = HEAT_NEW_CPU;
+
+		heat_start(sim, &load);
+		heat_run_after_burst(sim, &cpu, &load, 2450);
+		heat_run_after_burst(sim, &cpu, &load, 2470);
+		heat_run_after_burst(sim, &cpu, &load, 180);
+		KUNIT_EXPECT_GE(test, heat_score(sim, &load), 960);
+	}
+}
+
+/* So does whoever moves the working set. */
+static void heat_test_wss_after_bursts(struct kunit *test)
+{
+	unsigned long start;
+	struct heat_load load = { .nr_spots = 1, .spot_pages = MiB(10), .spots = &start };
+	struct heat_cpu cpu = HEAT_NEW_CPU;
+	struct heat_sim *sim = test->priv;
+
+	load.target = heat_target(sim, GiB(3), MiB(256));
+	for (unsigned int i = 0; i < 8; i++) {
+		start = GiB(3) + i % 2 * MiB(128) + heat_rand(sim, MiB(118));
+		heat_run_after_burst(sim, &cpu, &load, 1030);
+		KUNIT_EXPECT_LE(test, abs_diff(heat_wss(load.target), MiB(10)), MiB(1));
+	}
+}
+
+/* At 1,000 samples a second, a spot that has gone leaves its neighbourhood nearly none. */
+static void heat_test_old_spots_cool(struct kunit *test)
+{
+	for (unsigned int seed = 0; seed < 4; seed++) {
+		struct heat_sim *sim = heat_sim_new(test, seed, 1);
+		struct heat_load old = {
+			.start = MiB(22), .pages = GiB(2), .nr_spots = 32, .spot_pages = MiB(1),
+			.noise = 10, .rate = 1000,
+		}, new;
+
+		heat_start(sim, &old);
+		heat_run(sim, &old, SECONDS(5));
+		new = old;
+		heat_place(sim, &new);
+		heat_run(sim, &new, 12);
+		KUNIT_EXPECT_GE(test, heat_score(sim, &new), 900);
+	}
+}
+
 /* Some memory, and the events a second that the walk gives it. */
 struct heat_query {
 	unsigned long start, end;
@@ -187,6 +297,38 @@ static void heat_test_unmapping_leaves_no_heat(struct kunit *test)
 	heat_mapped_end = GiB(1);
 	KUNIT_EXPECT_LT(test, heat_walked_rate(sim, load.target, load.spots[1], MiB(9)),
 			half / 100);
+}
+
+/* As after an exec: the program starts up, and maps memory that it does not use yet. */
+static void heat_test_unused_mapping_has_no_heat(struct kunit *test)
+{
+	static const struct damon_addr_range ranges[] = {
+		{ GiB(1), GiB(1) + MiB(256) }, { GiB(8), GiB(8) + MiB(2) },
+	};
+	struct heat_load load = { .start = GiB(8), .pages = MiB(2), .noise = 100, .rate = 300 };
+	struct heat_sim *sim = test->priv;
+
+	load.target = heat_target(sim, 0, 1);
+	heat_set_ranges(sim, load.target, ranges, 2);
+	heat_run(sim, &load, 1);
+	KUNIT_EXPECT_EQ(test, heat_walked_rate(sim, load.target, GiB(1), MiB(256)), 0);
+}
+
+/* On fragmented memory, the pages of a busy CPU lie between those of an idle one. */
+static void heat_test_periods_rank_pages(struct kunit *test)
+{
+	struct heat_sim *sim = test->priv;
+	struct damon_target *t = heat_target(sim, 0, MiB(64));
+	u64 rates[2] = {};
+
+	for (unsigned int i = 1; i <= 20000; i++) {
+		heat_add(sim, t, 16 * heat_rand(sim, 1024) + i % 2, i % 2 ? 16000 : 1000);
+		if (i % 500 == 0)
+			heat_aggregate(sim, false);
+	}
+	for (unsigned int i = 0; i < 32; i++)
+		rates[i % 2] += heat_walked_rate(sim, t, 1024 * (i / 2) + i % 2, 1);
+	KUNIT_EXPECT_GE(test, rates[1], 4 * rates[0]);
 }
 
 /* A walk reads the mappings while samples of one that came and went are waiting. */
@@ -297,7 +439,12 @@ static void heat_test_short_aggregations(struct kunit *test)
 static struct kunit_case heat_change_cases[] = {
 	KUNIT_CASE_PARAM(heat_test_wss, heat_wss_gen_params),
 	KUNIT_CASE(heat_test_move_beside_bursts),
+	KUNIT_CASE(heat_test_faint_spots_after_bursts),
+	KUNIT_CASE(heat_test_wss_after_bursts),
+	KUNIT_CASE(heat_test_old_spots_cool),
 	KUNIT_CASE(heat_test_unmapping_leaves_no_heat),
+	KUNIT_CASE(heat_test_unused_mapping_has_no_heat),
+	KUNIT_CASE(heat_test_periods_rank_pages),
 	KUNIT_CASE(heat_test_short_lived_mapping),
 	KUNIT_CASE(heat_test_graded_rates),
 	KUNIT_CASE(heat_test_slow_rate),

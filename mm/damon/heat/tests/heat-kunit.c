@@ -336,6 +336,44 @@ static void heat_test_busy_and_quiet_target(struct kunit *test)
 	KUNIT_EXPECT_GE(test, damon_nr_regions(busy.target), 75);
 }
 
+/* Their ranges alone are three times max_nr_regions.  Every other one runs now and then. */
+static void heat_test_many_targets(struct kunit *test)
+{
+	static const struct damon_addr_range ranges[] = { { 0, 99 }, { 200, 999 }, { 2000, 2033 } };
+	struct heat_load busy = {
+		.pages = GiB(2), .nr_spots = 32, .spot_pages = MiB(1), .noise = 10, .rate = 4000,
+	};
+	struct heat_sim *sim = test->priv;
+	unsigned int nr_regions = 0, nr_asleep = 0, nr = 0;
+	struct damon_target *t;
+
+	for (unsigned int i = 0; i < 999; i++)
+		heat_set_ranges(sim, heat_target(sim, 0, 99), ranges, 3);
+	heat_start(sim, &busy);
+	for (unsigned int i = 0; i < SECONDS(4); i++) {
+		damon_for_each_target(t, sim->ctx) {
+			if (nr++ % 2 == 0 && !heat_rand(sim, 5))
+				heat_add(sim, t, 2030, 10000);
+		}
+		heat_run(sim, &busy, 1);
+	}
+	damon_for_each_target(t, sim->ctx) {
+		nr_regions += damon_nr_regions(t);
+		nr_asleep += t->heat->asleep;
+	}
+	KUNIT_EXPECT_GE(test, heat_score(sim, &busy), 980);
+	KUNIT_EXPECT_LE(test, nr_regions, 3000 + 500);
+	KUNIT_EXPECT_GE(test, nr_asleep, 499);
+	KUNIT_EXPECT_LE(test, damon_heat_bytes(sim->ctx), SZ_8M);
+
+	t = list_next_entry(list_first_entry(&sim->ctx->adaptive_targets, typeof(*t), list), list);
+	KUNIT_ASSERT_TRUE(test, t->heat->asleep);
+	for (unsigned int i = 0; i < 100; i++)
+		heat_add(sim, t, 500, 10000);
+	heat_run(sim, &busy, 1);
+	KUNIT_EXPECT_GE(test, heat_at(sim, t, 500), 1);
+}
+
 /* One aggregation with the page table check, which sees @seen. */
 static void heat_run_checked(struct heat_sim *sim, const struct heat_load *seen)
 {
@@ -645,6 +683,7 @@ static struct kunit_case heat_cases[] = {
 	KUNIT_CASE(heat_test_forget),
 	KUNIT_CASE(heat_test_new_ranges_keep_history),
 	KUNIT_CASE(heat_test_busy_and_quiet_target),
+	KUNIT_CASE_SLOW(heat_test_many_targets),
 	KUNIT_CASE(heat_test_cold_only_if_both_agree),
 	KUNIT_CASE(heat_test_sampler_goes_blind),
 	KUNIT_CASE(heat_test_no_memory_is_not_cold),

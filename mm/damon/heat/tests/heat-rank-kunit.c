@@ -19,6 +19,7 @@ enum heap_shape {
 	POWER,		/* The best part x of the chunks gets the eighth root of x. */
 	SPOTS,		/* 90% go to a 32nd of them. */
 	STEPS,		/* 60% go to a 16th of them, and 30% to a quarter that includes it. */
+	ZIPF,		/* The chunk of rank r gets 1 / (r + 128), as behind a cache. */
 };
 
 /**
@@ -85,6 +86,9 @@ static u64 heap_best(const struct heap *h, u64 rank)
 		return div_u64(x + 288 * min(x, WHOLE / 32), 10);
 	if (h->shape == STEPS)
 		return div_u64(x + 12 * min(x, WHOLE / 4) + 96 * min(x, WHOLE / 16), 10);
+	if (h->shape == ZIPF)
+		return div_u64((u64)heat_log_ratio(rank + 128, 128) << 32,
+			       heat_log_ratio(h->nr + 128, 128));
 	for (int i = 0; i < 3 && x < WHOLE; i++)
 		x = int_sqrt64(x << 32);
 	return x;
@@ -213,18 +217,23 @@ static void heap_rank_by_heat(struct heap_sim *hs)
 	KUNIT_ASSERT_EQ(hs->sim->test, hs->walked, hs->heaps[0].start + hs->pages);
 }
 
-/* The best quarter serves 0.95 of what it does for the counters, and any part what is claimed. */
-static int heap_expect_ranking(struct heap_sim *hs)
+static void heap_rank_by_counters(struct heap_sim *hs)
 {
-	struct kunit *test = hs->sim->test;
-	int score, claimed, counters;
-
 	memset(hs->ranks, 0, sizeof(hs->ranks));
 	for (struct heap *h = hs->heaps; h < hs->heaps + hs->nr_heaps; h++) {
 		for (unsigned long i = 0; i < h->nr; i++)
 			heap_rank(hs, h->start + i * h->chunk, h->start + (i + 1) * h->chunk,
 				  h->counts[i]);
 	}
+}
+
+/* The best quarter serves 0.95 of what it does for the counters, and any part what is claimed. */
+static int heap_expect_ranking(struct heap_sim *hs)
+{
+	struct kunit *test = hs->sim->test;
+	int score, claimed, counters;
+
+	heap_rank_by_counters(hs);
 	counters = heap_score(hs, 4, NULL);
 	heap_rank_by_heat(hs);
 	score = heap_score(hs, 4, &claimed);
@@ -284,6 +293,19 @@ static void heat_test_evidence_builds_and_goes(struct kunit *test)
 	heap_expect_ranking(hs);
 }
 
+/* A table with few samples for each page, and Zipf's law: neighbours tell nothing. */
+static void heat_test_as_good_as_page_counters(struct kunit *test)
+{
+	static const struct heap_case c = { .heaps = { { MiB(128), KiB(4), ZIPF } } };
+	struct heap_sim *hs = heap_start(test, &c);
+	int counters;
+
+	heap_run(hs, 3);
+	heap_rank_by_counters(hs);
+	counters = heap_score(hs, 4, NULL);
+	KUNIT_EXPECT_GE(test, heap_expect_ranking(hs), counters - 2);
+}
+
 static void heat_test_pause_keeps_evidence(struct kunit *test)
 {
 	static const struct heap_case c = { .heaps = { { MiB(256), KiB(16), QUARTER } } };
@@ -338,6 +360,7 @@ static struct kunit_case heat_rank_cases[] = {
 	KUNIT_CASE_PARAM_ATTR(heat_test_scattered, heap_gen_params,
 			      { .speed = KUNIT_SPEED_VERY_SLOW }),
 	KUNIT_CASE_ATTR(heat_test_evidence_builds_and_goes, { .speed = KUNIT_SPEED_VERY_SLOW }),
+	KUNIT_CASE(heat_test_as_good_as_page_counters),
 	KUNIT_CASE(heat_test_pause_keeps_evidence),
 	KUNIT_CASE(heat_test_cap_is_lowered),
 	KUNIT_CASE(heat_test_walk_stops),
