@@ -20,6 +20,7 @@ PACKAGES = {
     'docs': 'python3-sphinx python3-yaml',
     'damo': 'file gnuplot-nox python3-yaml',
     'arm64': 'gcc-aarch64-linux-gnu libc6-dev-arm64-cross',
+    'decoder': 'libcapstone-dev libzydis-dev qemu-user',
     'bench': 'file postgresql redis-server sqlite3',
     'deb': ('build-essential cpio debhelper dwarves gawk kmod libdw-dev '
             'libssl-dev lz4 rsync zstd'),

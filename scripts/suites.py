@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from textwrap import indent
 
-from . import (compile_tests, doc_tests, guest_tests, host_tests, kernel,
+from . import (compile_tests, decoder, doc_tests, guest_tests, host_tests, kernel,
                package_tests, patches, posting_tests, vm)
 from .host import JOBS, REPO, Error
 from .tap import Case
@@ -33,6 +33,7 @@ def usual(arch: str = 'x86_64') -> Suites:
         'unit': host_tests.unit,
         'damo-unit': host_tests.damo,
         'checkpatch': host_tests.checkpatch,
+        'decoder': decoder.run,
         'litmus': host_tests.litmus,
         'docs': doc_tests.run,
         **{f'compile-{arch}': partial(compile_tests.warnings, arch)

@@ -4,7 +4,7 @@
 #include "sysfs-perf.h"
 
 static const char * const damon_sysfs_accesses[] = { "all", "loads", "stores" };
-static const char * const damon_sysfs_addresses[] = { "data", "code", "branch" };
+static const char * const damon_sysfs_addresses[] = { "data", "code", "branch", "decoded" };
 
 static struct damon_perf_event_attr *damon_sysfs_staged(struct kobject *kobj)
 {

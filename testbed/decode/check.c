@@ -13,12 +13,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cache.h"
 #include "oracle.h"
 #include "util.h"
 
-#define MAX_SHOWN	20
+#define MAX_SHOWN	40
 /* A sample may not read more often than this: three times for each instruction. */
-#define MAX_READS	(3 * 33)
+#define MAX_READS	(3 * 26)
 
 static u64 seed;
 static struct {
@@ -114,6 +115,8 @@ static u8 blocks[3 * DAMON_DECODE_BLOCK];
 static u64 blocks_start, blocks_readable, last_mapped;
 static unsigned int nr_reads;
 
+static struct damon_decode_cache cache;
+
 bool damon_decode_read(void *buf, u64 addr, unsigned int len)
 {
 	u64 at = addr - blocks_start;
@@ -153,7 +156,7 @@ static void fuzz_one(void)
 		cpu.regs[i] = rnd() & 1 ? rnd() : cpu.ip + rnd() % 64;
 	cpu.regs[DAMON_REG_FLAGS] = rnd() % 16;
 	counts.instructions++;
-	if (damon_decode(&cpu, rnd() & 1, &found))
+	if (damon_decode(&cache, &cpu, rnd() & 1, &found))
 		return;
 	counts.addresses++;
 	counts.wrong += found.addr != last_mapped;

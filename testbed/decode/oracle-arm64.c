@@ -8,6 +8,7 @@
 #include <err.h>
 #include <fnmatch.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "oracle.h"
 

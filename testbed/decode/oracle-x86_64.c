@@ -48,7 +48,8 @@ static void add_operand(struct truth *truth, const ZydisDecodedOperand *op,
 	} else if (op->type == ZYDIS_OPERAND_TYPE_MEMORY && op->mem.type == ZYDIS_MEMOP_TYPE_MEM &&
 		   op->mem.segment != ZYDIS_REGISTER_GS &&
 		   insn.meta.category != ZYDIS_CATEGORY_WIDENOP &&
-		   insn.meta.category != ZYDIS_CATEGORY_PREFETCH) {
+		   insn.meta.category != ZYDIS_CATEGORY_PREFETCH &&
+		   insn.meta.category != ZYDIS_CATEGORY_PREFETCHWT1) {
 		truth->addrs[truth->nr_addrs++] = address(op, cpu);
 	}
 }
@@ -62,6 +63,9 @@ bool oracle(struct truth *truth, const u8 *code, unsigned int avail, const struc
 		return false;
 	/* No CPU that Linux runs on has the Xeon Phi coprocessor's instructions. */
 	if (insn.meta.isa_ext >= ZYDIS_ISA_EXT_KNC && insn.meta.isa_ext <= ZYDIS_ISA_EXT_KNCV)
+		return false;
+	/* Zydis 4.0 takes R13D for the base here, where the manual and objdump have none. */
+	if (insn.address_width == 32 && insn.raw.sib.base == 5 && !insn.raw.modrm.mod)
 		return false;
 	*truth = (struct truth){ .len = insn.length };
 	for (int i = 0; i < insn.operand_count; i++)

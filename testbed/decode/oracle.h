@@ -13,7 +13,7 @@ struct truth {
 	bool has_target;
 	u64 target;
 	unsigned int nr_addrs;
-	u64 addrs[4];		/* those that integer registers determine */
+	u64 addrs[10];		/* those that integer registers determine */
 };
 
 /* Returns false if the bytes are no instruction that it knows. */

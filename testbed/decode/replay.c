@@ -18,6 +18,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cache.h"
 #include "oracle.h"
 #include "util.h"
 
@@ -67,6 +68,8 @@ static const u8 *code_at(u64 addr, unsigned int *avail)
 	return (const u8 *)(range + 1) + (addr - range->start);
 }
 
+static struct damon_decode_cache cache;
+
 bool damon_decode_read(void *buf, u64 addr, unsigned int len)
 {
 	unsigned int avail;
@@ -85,7 +88,7 @@ static bool print_found(const struct damon_cpu *cpu, bool coin, struct damon_fou
 	struct damon_cpu copy = *cpu;
 
 	printf("%lu", cpu->ip);
-	if (damon_decode(&copy, coin, found))
+	if (damon_decode(&cache, &copy, coin, found))
 		return false;
 	printf(" %lu %d %lu", found->ip, found->steps, found->addr);
 	return true;
@@ -101,7 +104,12 @@ static void check_step(const struct damon_cpu *cpu, struct truth *truth)
 	bool wrong;
 
 	if (!code || !oracle(truth, code, avail, cpu) ||
-	    !damon_insn_decode(&insn, code, avail, cpu->ip) || !damon_insn_run(&insn, &guess))
+	    !damon_insn_decode(&insn, code, avail, cpu->ip))
+		return;
+	/* Half the steps take the short cut, where there is one. */
+	if ((uintptr_t)cpu / sizeof(*cpu) & 1)
+		damon_insn_classify(&insn);
+	if (!damon_insn_run(&insn, &guess))
 		return;
 	wrong = guess.ip != cpu[1].ip && !insn.repeats;
 	for (int reg = 0; reg < NR_DAMON_REGS; reg++)

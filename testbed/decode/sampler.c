@@ -5,16 +5,18 @@
  */
 
 #include <linux/kernel.h>
+#include <linux/perf_event.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 #include <time.h>
 #include <ucontext.h>
 
-#include "decode.h"
+#include "cache.h"
 #include "util.h"
 
 #define TRAP_FLAG	0x100
@@ -23,8 +25,10 @@
 static struct damon_cpu *cpus;
 static u64 *addrs;
 static volatile unsigned long nr_taken;
-static unsigned long nr_wanted, burst, steps_left;
+static unsigned long nr_wanted, burst, burst_gap_us, steps_left;
 static u64 own_block;
+
+static struct damon_decode_cache cache;
 
 bool damon_decode_read(void *buf, u64 addr, unsigned int len)
 {
@@ -69,13 +73,9 @@ static void on_sample(int signal, siginfo_t *info, void *context)
 	if (nr < nr_wanted)
 		cpus[nr] = cpu;
 	own_block = cpu.ip / DAMON_DECODE_BLOCK;
-	if (!damon_decode(&cpu, nr & 1, &found) && nr < nr_wanted)
+	if (!damon_decode(&cache, &cpu, nr & 1, &found) && nr < nr_wanted)
 		addrs[nr] = found.addr;
 	nr_taken++;
-}
-
-static void on_nothing(int signal, siginfo_t *info, void *context)
-{
 }
 
 static void on_burst(int signal, siginfo_t *info, void *context)
@@ -103,7 +103,7 @@ static void on_step(int signal, siginfo_t *info, void *context)
 		return;
 	regs[REG_EFL] &= ~TRAP_FLAG;
 	nr_taken++;
-	set_timer(0, 500);
+	set_timer(0, burst_gap_us);
 }
 
 static void handle(int signal, void (*handler)(int, siginfo_t *, void *))
@@ -149,10 +149,11 @@ void sampler_sample(void (*batch)(void), long period_us, long nr, const char *pa
 }
 
 /* Saves @nr bursts of @steps instructions.  The first starts now, and the rest by a timer. */
-void sampler_step(void (*batch)(void), long steps, long nr, const char *path)
+void sampler_step(void (*batch)(void), long steps, long nr, long gap_us, const char *path)
 {
 	begin(nr * (steps + 1));
 	burst = steps;
+	burst_gap_us = gap_us;
 	handle(SIGALRM, on_burst);
 	handle(SIGTRAP, on_step);
 	raise(SIGALRM);
@@ -161,16 +162,44 @@ void sampler_step(void (*batch)(void), long steps, long nr, const char *path)
 	finish(path);
 }
 
-/* The CPU time of a batch, in ns.  The timer is off if @period_us is zero. */
-long sampler_time(void (*batch)(void), long period_us, int decode)
+static long cpu_time(void (*batch)(void))
 {
 	struct timespec start, end;
 
-	handle(SIGALRM, decode ? on_sample : on_nothing);
-	set_timer(period_us, period_us);
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
 	batch();
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
-	set_timer(0, 0);
 	return (end.tv_sec - start.tv_sec) * 1000000000L + end.tv_nsec - start.tv_nsec;
+}
+
+/* The CPU time of a batch that is sampled, in ns.  A period of zero leaves it alone. */
+long sampler_time(void (*batch)(void), long period_us)
+{
+	long ns;
+
+	handle(SIGALRM, on_sample);
+	set_timer(period_us, period_us);
+	ns = cpu_time(batch);
+	set_timer(0, 0);
+	return ns;
+}
+
+/* The same under perf's cpu-clock, with nobody to take the samples. */
+long sampler_time_clock(void (*batch)(void), long period_us)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = period_us * 1000,
+		.exclude_kernel = 1,
+	};
+	int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+	long ns;
+
+	if (fd < 0)
+		err(2, "perf_event_open");
+	ns = cpu_time(batch);
+	close(fd);
+	return ns;
 }

@@ -10,7 +10,7 @@
 int main(int argc, char **argv)
 {
 #ifdef STEP_ITSELF
-	sampler_step(run_libc, 100000, 1, argv[2]);
+	sampler_step(run_libc, 100000, 1, 0, argv[2]);
 #else
 	run_libc();
 #endif

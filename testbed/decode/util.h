@@ -41,7 +41,7 @@ static inline const void *map_file(const char *path, size_t *size)
 }
 
 /* sampler.c */
-void sampler_step(void (*batch)(void), long steps, long nr, const char *path);
+void sampler_step(void (*batch)(void), long steps, long nr, long gap_us, const char *path);
 /* snapshot.c */
 void snapshot_memory(const char *path);
 /* workloads.c */

@@ -34,6 +34,22 @@ void run_loads(void)
 		sum += words[next_random(&state) & (nr_words - 1)];
 }
 
+/* gcc loads each byte into the register that had its index, so the address is lost. */
+void run_bytes(void)
+{
+	const unsigned char *bytes = (void *)words;
+	uint64_t x = state, mask = nr_words * sizeof(*words) - 1, total = 0;
+
+	for (int i = 0; i < 200000; i++) {
+		x ^= x << 13;
+		x ^= x >> 7;
+		x ^= x << 17;
+		total += bytes[x & mask];
+	}
+	state = x;
+	sum += total;
+}
+
 void run_updates(void)
 {
 	for (int i = 0; i < 200000; i++)

@@ -492,3 +492,8 @@ unsigned int damon_insn_skim(const u8 *code, unsigned int avail, s64 *jump)
 	*jump = a64_jump(get_unaligned_le32(code));
 	return A64_SIZE;
 }
+
+bool damon_insn_may_repeat(u8 first)
+{
+	return false;
+}

@@ -3,8 +3,8 @@
  * The data address that an interrupted task was busy with, from its registers
  * and its code.  locate.c explains the method.
  *
- * This folder keeps no state and calls nothing that sleeps or locks, so it runs
- * in any context.  It also builds in user space, with the headers in tools/.
+ * This folder has no variables and calls nothing that sleeps or locks, so it
+ * runs in any context.  It also builds in user space, with the headers in tools/.
  */
 
 #ifndef _DAMON_DECODE_H
@@ -66,7 +66,10 @@ struct damon_found {
 	int steps;
 };
 
-int damon_decode(struct damon_cpu *cpu, bool coin, struct damon_found *found);
+struct damon_decode_cache;
+
+int damon_decode(struct damon_decode_cache *cache, struct damon_cpu *cpu, bool coin,
+		 struct damon_found *found);
 
 /* The caller of damon_decode() defines these, for the interrupted task's memory. */
 bool damon_decode_read(void *buf, u64 addr, unsigned int len);

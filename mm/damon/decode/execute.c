@@ -58,10 +58,10 @@ static bool damon_holds(const struct damon_insn *insn, u64 flags)
 	return insn->cond >> flags & 1;
 }
 
-static u64 damon_value(const struct damon_insn *insn, const struct damon_cpu *cpu, u64 a, u64 b)
+/* For a selection, @c is the flags. */
+static __always_inline u64 damon_value(const struct damon_insn *insn, u64 a, u64 b, u64 c)
 {
 	unsigned int count = b & (insn->bits - 1);
-	u64 c = cpu->regs[insn->c];
 
 	switch (insn->op) {
 	case DAMON_OP_ADD:
@@ -87,13 +87,14 @@ static u64 damon_value(const struct damon_insn *insn, const struct damon_cpu *cp
 	case DAMON_OP_MUL_LONG:
 		return damon_extended(insn, a) * b + c;
 	case DAMON_OP_MUL_HIGH:
-		return (unsigned __int128)a * b >> insn->bits;
+		return insn->bits == 64 ? (u64)((unsigned __int128)a * b >> 64) : a * b >> 32;
 	default:
-		return damon_holds(insn, cpu->regs[DAMON_REG_FLAGS]) ? a : b;
+		return damon_holds(insn, c) ? a : b;
 	}
 }
 
-static u64 damon_flags(const struct damon_insn *insn, u64 old, u64 a, u64 b, u64 value)
+static __always_inline u64 damon_flags(const struct damon_insn *insn, u64 old, u64 a, u64 b,
+				       u64 value)
 {
 	unsigned int top = insn->bits - 1;
 	bool carry = false;
@@ -113,11 +114,11 @@ static u64 damon_flags(const struct damon_insn *insn, u64 old, u64 a, u64 b, u64
 }
 
 /* What @insn would put in its destination, and in the flags. */
-static struct damon_result damon_evaluate(const struct damon_insn *insn,
-					  const struct damon_cpu *cpu)
+static __always_inline struct damon_result damon_evaluate(const struct damon_insn *insn,
+							  const struct damon_cpu *cpu)
 {
 	struct damon_result result = {};
-	u64 mask, a, b;
+	u64 mask, a, b, c;
 
 	if (damon_insn_accesses(insn)) {
 		result.value = cpu->regs[insn->dst] + insn->step;
@@ -131,7 +132,8 @@ static struct damon_result damon_evaluate(const struct damon_insn *insn,
 	mask = damon_mask(insn);
 	a = cpu->regs[insn->a] & mask;
 	b = damon_operand_b(insn, cpu) & mask;
-	result.value = damon_value(insn, cpu, a, b) & mask;
+	c = cpu->regs[insn->op == DAMON_OP_SELECT ? DAMON_REG_FLAGS : insn->c];
+	result.value = damon_value(insn, a, b, c) & mask;
 	result.has_value = true;
 	if (insn->flags) {
 		result.flags = damon_flags(insn, cpu->regs[DAMON_REG_FLAGS], a, b, result.value);
@@ -164,8 +166,7 @@ static void damon_set(struct damon_cpu *cpu, unsigned int reg, u64 value)
 	cpu->known |= BIT_ULL(reg);
 }
 
-/* Moves @cpu past @insn.  Returns false if it is not known where that leads. */
-bool damon_insn_run(const struct damon_insn *insn, struct damon_cpu *cpu)
+static noinline bool damon_run_any(const struct damon_insn *insn, struct damon_cpu *cpu)
 {
 	struct damon_result result = damon_evaluate(insn, cpu);
 	int taken = insn->flow == DAMON_FLOW_JUMP;
@@ -181,6 +182,34 @@ bool damon_insn_run(const struct damon_insn *insn, struct damon_cpu *cpu)
 		damon_set(cpu, insn->dst, result.value);
 	if (result.has_flags && insn->flags != DAMON_FLAGS_TEST)
 		damon_set(cpu, DAMON_REG_FLAGS, result.flags);
+	return true;
+}
+
+/* Marks arithmetic on whole registers, which is most of the way to an address. */
+void damon_insn_classify(struct damon_insn *insn)
+{
+	insn->simple = insn->flow == DAMON_FLOW_NEXT && insn->op && insn->op < DAMON_OP_MUL_LONG &&
+		       insn->bits >= 32 && insn->dst && !insn->up && !insn->down && !insn->invert &&
+		       !insn->c && insn->flags != DAMON_FLAGS_SET_KEEP_CARRY;
+}
+
+/* Moves @cpu past @insn.  Returns false if it is not known where that leads. */
+bool damon_insn_run(const struct damon_insn *insn, struct damon_cpu *cpu)
+{
+	u64 known = cpu->known, mask, a, b, value;
+
+	if (!insn->simple || !(known >> insn->a & known >> insn->b & 1))
+		return damon_run_any(insn, cpu);
+
+	mask = insn->bits == 64 ? ~0ULL : 0xffffffff;
+	a = cpu->regs[insn->a] & mask;
+	b = ((cpu->regs[insn->b] << insn->left) + insn->imm) & mask;
+	value = damon_value(insn, a, b, 0) & mask;
+	cpu->regs[insn->dst] = value;
+	cpu->known = (known & ~insn->writes) | BIT_ULL(insn->dst);
+	cpu->ip += insn->len;
+	if (insn->flags)
+		damon_set(cpu, DAMON_REG_FLAGS, damon_flags(insn, 0, a, b, value));
 	return true;
 }
 

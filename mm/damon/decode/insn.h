@@ -84,6 +84,7 @@ enum damon_flags_use {
  * @sign:	The shift by @down extends the sign.
  * @invert:	B is inverted, before @imm is added.
  * @repeats:	An interrupt that points at it has stopped it halfway.
+ * @simple:	It can be run by a short cut.  Only damon_insn_classify() sets it.
  */
 struct damon_insn {
 	u64 writes, imm, target;
@@ -92,7 +93,7 @@ struct damon_insn {
 	u8 len, flow, via, op, flags, bits;
 	u8 dst, a, b, c;
 	u8 up, down, left;
-	bool sign, invert, repeats;
+	bool sign, invert, repeats, simple;
 };
 
 static inline bool damon_insn_accesses(const struct damon_insn *insn)
@@ -131,10 +132,13 @@ static inline void damon_insn_unknown(struct damon_insn *insn)
  */
 bool damon_insn_decode(struct damon_insn *insn, const u8 *code, unsigned int avail, u64 ip);
 unsigned int damon_insn_skim(const u8 *code, unsigned int avail, s64 *jump);
+/* It also has this, which rules out &damon_insn->repeats by the first byte. */
+bool damon_insn_may_repeat(u8 first);
 
 /* execute.c */
 bool damon_insn_address(const struct damon_insn *insn, const struct damon_cpu *cpu, bool coin,
 			u64 *addr);
+void damon_insn_classify(struct damon_insn *insn);
 bool damon_insn_run(const struct damon_insn *insn, struct damon_cpu *cpu);
 bool damon_insn_undo(const struct damon_insn *insn, struct damon_cpu *cpu);
 

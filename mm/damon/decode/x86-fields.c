@@ -2,9 +2,9 @@
 /*
  * Taking an x86-64 instruction apart.
  *
- * insn_decode() knows every form, but a sample looks at some twenty
- * instructions and cannot afford it for each.  Most have no prefix but REX, and
- * those are read here with the same opcode tables.
+ * insn_decode() knows every form, but a sample looks at a dozen or more
+ * instructions and cannot afford it for each.  The plain ones, which are nearly
+ * all, are read here with the same opcode tables.
  */
 
 #include <linux/kernel.h>
@@ -12,10 +12,18 @@
 
 #include "x86.h"
 
-#define X86_REX		0x40
-#define X86_ESCAPE	0x0f
-#define X86_NOT_PLAIN	(INAT_PFX_MASK | INAT_ESC_MASK | INAT_MOFFSET | INAT_SCNDIMM | \
-			 INAT_VEXONLY | INAT_INV64)
+#define X86_REX			0x40
+#define X86_OPERAND_SIZE	0x66
+#define X86_REPNE		0xf2	/* REPE is the next. */
+#define X86_NOT_PLAIN		(INAT_PFX_MASK | INAT_ESC_MASK | INAT_MOFFSET | INAT_SCNDIMM | \
+				 INAT_INV64)
+
+static __always_inline unsigned int x86_bits(const struct x86_fields *x)
+{
+	if (X86_REX_W(x->rex))
+		return 64;
+	return x->prefix == INAT_PFX_OPNDSZ && x->encoding == X86_LEGACY ? 16 : 32;
+}
 
 static __always_inline const u8 *x86_plain_operand(struct x86_fields *x, const u8 *p)
 {
@@ -36,40 +44,78 @@ static __always_inline const u8 *x86_plain_operand(struct x86_fields *x, const u
 	return p;
 }
 
+/* Reads the VEX or EVEX prefix at @p and the opcode after it.  Returns what follows. */
+static __always_inline const u8 *x86_vex(struct x86_fields *x, const u8 *p, insn_attr_t attr)
+{
+	bool brief = (attr & INAT_PFX_MASK) == INAT_PFX_VEX2, evex = inat_is_evex_prefix(attr);
+	unsigned int map = brief ? X86_VEX2_M : X86_VEX3_M(p[1]) & (evex ? 15 : 31);
+	/* The brief prefix has no W, X or B.  Those that name registers are inverted. */
+	unsigned int second = brief ? p[1] & 0x7f : p[2];
+
+	x->encoding = evex ? X86_EVEX : X86_VEX;
+	x->rex = X86_REX | X86_VEX_W(second) >> 4 | (~p[1] >> 5 & (brief ? 4 : 7));
+	x->prefix = X86_VEX_P(second);
+	x->vvvv = X86_AX + X86_VEX_V(~second);
+	x->evex = evex ? p[3] : 0;
+	p += evex ? 4 : brief ? 2 : 3;
+	/* APX's further registers, which are not saved, have a bit of the map and one other. */
+	x->opcode = map < 1 || map > 3 || (evex && !(second & 4)) ? X86_OTHER : map << 8 | *p;
+	return p + 1;
+}
+
+/* Reads the opcode, and the prefixes that are common.  Returns what follows. */
+static __always_inline const u8 *x86_plain_opcode(struct x86_fields *x, const u8 *p,
+						  insn_attr_t *attr)
+{
+	if (*p == X86_OPERAND_SIZE || (*p & ~1) == X86_REPNE)
+		x->prefix = inat_get_last_prefix_id(*p++);
+	if ((*p & 0xf0) == X86_REX)
+		x->rex = *p++;
+	x->opcode = *p;
+	*attr = inat_get_opcode_attribute(*p++);
+	if (likely(!(*attr & (INAT_PFX_MASK | INAT_ESC_MASK))))
+		return p;
+
+	if (inat_is_escape(*attr)) {
+		x->opcode = X86_0F | *p;
+		*attr = inat_get_escape_attribute(*p++, x->prefix, *attr);
+	} else if (inat_is_vex_prefix(*attr) && !x->rex && !x->prefix) {
+		p = x86_vex(x, p - 1, *attr);
+		if (x->opcode != X86_OTHER)
+			*attr = inat_get_avx_attribute(x->opcode, x->opcode >> 8, x->prefix);
+	}
+	return p;
+}
+
 /* Returns false if the instruction is not plain.  @code has MAX_INSN_SIZE bytes. */
 static __always_inline bool x86_plain(struct x86_fields *x, const u8 *code)
 {
-	const u8 *p = code;
 	insn_attr_t attr;
+	const u8 *p;
 
 	*x = (struct x86_fields){};
-	if ((*p & 0xf0) == X86_REX)
-		x->rex = *p++;
-	x->bits = X86_REX_W(x->rex) ? 64 : 32;
-	x->opcode = *p++;
-	attr = inat_get_opcode_attribute(x->opcode);
-	if (x->opcode == X86_ESCAPE) {
-		x->opcode = X86_0F | *p;
-		attr = inat_get_escape_attribute(*p++, 0, attr);
-	}
+	p = x86_plain_opcode(x, code, &attr);
 	if (attr & X86_NOT_PLAIN)
 		return false;
+	x->bits = x86_bits(x);
 
 	if (inat_has_modrm(attr)) {
 		x->has_modrm = true;
 		x->modrm = *p++;
 		if (inat_is_group(attr))
-			attr = inat_get_group_attribute(x->modrm, 0, attr);
+			attr = inat_get_group_attribute(x->modrm, x->prefix, attr);
 		p = x86_plain_operand(x, p);
 	}
-	if (inat_immediate_size(attr) == INAT_IMM_BYTE) {
-		x->imm = (s8)*p++;
-	} else if (inat_immediate_size(attr) == INAT_IMM_VWORD32 ||
-		   (inat_immediate_size(attr) == INAT_IMM_VWORD && x->bits == 32)) {
-		x->imm = (s32)get_unaligned_le32(p);
-		p += 4;
-	} else if (inat_has_immediate(attr)) {
-		return false;
+	if (inat_has_immediate(attr)) {
+		if (inat_immediate_size(attr) == INAT_IMM_BYTE) {
+			x->imm = (s8)*p++;
+		} else if (inat_immediate_size(attr) >= INAT_IMM_VWORD32 && !x->prefix &&
+			   (inat_immediate_size(attr) == INAT_IMM_VWORD32 || x->bits == 32)) {
+			x->imm = (s32)get_unaligned_le32(p);
+			p += 4;
+		} else {
+			return false;
+		}
 	}
 	x->len = p - code;
 	return true;
@@ -90,22 +136,10 @@ static void x86_legacy_prefixes(struct x86_fields *x, const struct insn *insn)
 	}
 }
 
-static void x86_vex_prefix(struct x86_fields *x, struct insn *insn)
+static void x86_any_vex(struct x86_fields *x, const u8 *vex)
 {
-	const u8 *vex = insn->vex_prefix.bytes;
-	unsigned int map = insn_vex_m_bits(insn);
-	/* R, X and B are inverted, and the short prefix has only the first. */
-	unsigned int rxb = ~vex[1] >> 5 & (insn->vex_prefix.nbytes == 2 ? 4 : 7);
-
-	x->encoding = insn_is_evex(insn) ? X86_EVEX : X86_VEX;
-	x->rex = X86_REX | (insn_vex_w_bit(insn) ? 8 : 0) | rxb;
-	x->prefix = insn_vex_p_bits(insn);
-	x->vvvv = X86_AX + X86_VEX_V(~vex[2]);
-	x->evex = vex[3];
-	x->opcode = map >= 1 && map <= 3 ? map << 8 | insn->opcode.bytes[0] : X86_OTHER;
-	/* APX names registers that an interrupt does not save with these two bits. */
-	if (x->encoding == X86_EVEX && (vex[1] & 8 || !(vex[2] & 4)))
-		x->opcode = X86_OTHER;
+	x86_vex(x, vex, inat_get_opcode_attribute(*vex));
+	x->bits = x86_bits(x);
 }
 
 static bool x86_any(struct x86_fields *x, const u8 *code, unsigned int avail)
@@ -134,7 +168,7 @@ static bool x86_any(struct x86_fields *x, const u8 *code, unsigned int avail)
 	if (insn_is_rex2(&insn) || insn_is_xop(&insn) || insn_has_emulate_prefix(&insn))
 		x->opcode = X86_OTHER;
 	else if (insn_is_avx_or_xop(&insn))
-		x86_vex_prefix(x, &insn);
+		x86_any_vex(x, code + insn.prefixes.nbytes + insn.rex_prefix.nbytes);
 	else if (insn.opcode.nbytes == 2)
 		x->opcode |= X86_0F;
 	else if (insn.opcode.nbytes == 3)
@@ -142,13 +176,27 @@ static bool x86_any(struct x86_fields *x, const u8 *code, unsigned int avail)
 	return true;
 }
 
+/* No program means "add %al,(%rax)".  It is the end of a number, decoded out of step. */
+static bool x86_is_zeros(const struct x86_fields *x)
+{
+	return !x->opcode && !x->modrm;
+}
+
 bool damon_x86_fields(struct x86_fields *x, const u8 *code, unsigned int avail)
 {
-	return (avail >= MAX_INSN_SIZE && x86_plain(x, code)) || x86_any(x, code, avail);
+	return ((avail >= MAX_INSN_SIZE && x86_plain(x, code)) || x86_any(x, code, avail)) &&
+	       !x86_is_zeros(x);
+}
+
+bool damon_insn_may_repeat(u8 first)
+{
+	return inat_is_legacy_prefix(inat_get_opcode_attribute(first));
 }
 
 static __always_inline unsigned int x86_skim(const struct x86_fields *x, s64 *jump)
 {
+	if (x86_is_zeros(x))
+		return 0;
 	switch (x->opcode) {
 	case 0x70 ... 0x7f:
 	case 0xe9:
@@ -159,14 +207,21 @@ static __always_inline unsigned int x86_skim(const struct x86_fields *x, s64 *ju
 	return x->len;
 }
 
+static noinline unsigned int x86_skim_any(const u8 *code, unsigned int avail, s64 *jump)
+{
+	struct x86_fields x;
+
+	return x86_any(&x, code, avail) ? x86_skim(&x, jump) : 0;
+}
+
 /* Its own copy of x86_plain() leaves out the fields that it has no use for. */
 unsigned int damon_insn_skim(const u8 *code, unsigned int avail, s64 *jump)
 {
-	struct x86_fields plain, any;
+	struct x86_fields x;
 
-	if (avail >= MAX_INSN_SIZE && x86_plain(&plain, code))
-		return x86_skim(&plain, jump);
-	return x86_any(&any, code, avail) ? x86_skim(&any, jump) : 0;
+	if (avail >= MAX_INSN_SIZE && x86_plain(&x, code))
+		return x86_skim(&x, jump);
+	return x86_skim_any(code, avail, jump);
 }
 
 /* Makes @insn an access to the operand in memory.  The next instruction is at @next. */

@@ -379,6 +379,10 @@ static bool x86_two_bytes(struct x86_state *s)
 	struct x86_fields *x = &s->x;
 	unsigned int op = x->opcode & 0xff;
 
+	/* Given a prefix that is ignored, insn_decode() can miss the ModRM byte. */
+	if (!x->has_modrm && (op & 0xf0) != 0x80 && (op & 0xf8) != 0xc8)
+		return false;
+
 	switch (op) {
 	case 0x0d:
 	case 0x18:	/* A prefetch is no access: its address may be anything. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The options of an event that change what is read from its samples. */
 
+#include "decoded.h"
 #include "options.h"
 
 /* Returns what is invalid in them, or NULL. */
@@ -12,7 +13,7 @@ const char *damon_perf_invalid_options(const struct damon_perf_event_attr *attr)
 		return "unknown access; use a value of its enum";
 	if (attr->access && (attr->type == PERF_TYPE_SOFTWARE || attr->address))
 		return "only a PMU's data addresses tell loads from stores; set access to all";
-	return NULL;
+	return damon_perf_invalid_decoded(attr);
 }
 
 void damon_perf_ask_options(const struct damon_perf_event_attr *attr, struct perf_event_attr *out)
@@ -36,6 +37,8 @@ void damon_perf_deliver_one(struct damon_perf_sample *sample)
 /* Delivers the addresses that the event asks for.  @sample holds that of the data. */
 void damon_perf_deliver(struct damon_perf_sample *sample)
 {
+	if (damon_perf_deliver_decoded(sample))
+		return;
 	if (unlikely(sample->pf->feed.attr.address))
 		damon_perf_read_code(sample);
 	else if (damon_perf_read_access(sample))

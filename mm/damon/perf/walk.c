@@ -5,12 +5,14 @@
 #include <linux/mm.h>
 
 #include "perf.h"
+#include "walk.h"
 
 /*
  * Walks as fast GUP does, with interrupts off to keep the tables, but takes no
  * reference: that is most of GUP's cost, on a cache line that all CPUs share.
+ * If @readable, the page counts only if the task could load from it.
  */
-static bool damon_perf_walk(struct mm_struct *mm, unsigned long addr, unsigned long *pfn)
+bool damon_perf_walk(struct mm_struct *mm, unsigned long addr, bool readable, unsigned long *pfn)
 {
 #ifdef CONFIG_HAVE_GUP_FAST
 	pgd_t *pgdp = pgd_offset(mm, addr), pgd;
@@ -36,7 +38,7 @@ static bool damon_perf_walk(struct mm_struct *mm, unsigned long addr, unsigned l
 		return false;
 	if (pud_leaf(pud)) {
 		*pfn = pud_pfn(pud) + PFN_DOWN(addr & ~PUD_MASK);
-		return true;
+		return !readable || pud_access_permitted(pud, false);
 	}
 
 	pmd = pmdp_get_lockless(pmd_offset_lockless(pudp, pud, addr));
@@ -44,7 +46,7 @@ static bool damon_perf_walk(struct mm_struct *mm, unsigned long addr, unsigned l
 		return false;
 	if (pmd_leaf(pmd)) {
 		*pfn = pmd_pfn(pmd) + PFN_DOWN(addr & ~PMD_MASK);
-		return true;
+		return !readable || pmd_access_permitted(pmd, false);
 	}
 
 	ptep = pte_offset_map(&pmd, addr);
@@ -53,7 +55,7 @@ static bool damon_perf_walk(struct mm_struct *mm, unsigned long addr, unsigned l
 	pte = ptep_get_lockless(ptep);
 	pte_unmap(ptep);
 	*pfn = pte_pfn(pte);
-	return pte_present(pte);
+	return readable ? pte_access_permitted(pte, false) : pte_present(pte);
 #else
 	return false;
 #endif
@@ -70,7 +72,7 @@ int damon_perf_translate(unsigned long virt, u64 *phys)
 		*phys = virt_to_phys((void *)virt);
 		return 0;
 	}
-	if (!current->mm || !damon_perf_walk(current->mm, virt, &pfn))
+	if (!current->mm || !damon_perf_walk(current->mm, virt, false, &pfn))
 		return -EFAULT;
 	*phys = PFN_PHYS(pfn) + offset_in_page(virt);
 	return 0;
