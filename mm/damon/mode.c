@@ -28,6 +28,16 @@ void damon_sampling_check(struct damon_ctx *ctx)
 	sampling->next_check = jiffies + HZ / 10;
 }
 
+/* Brings the events' errors, and what the source knows of their stats, up to date. */
+void damon_sampling_source_stats(struct damon_ctx *ctx)
+{
+	struct damon_perf_event *event;
+
+	damon_sampling_check(ctx);
+	damon_for_each_perf_event(event, ctx)
+		ctx->source->stats(ctx, event);
+}
+
 static void damon_sampling_poll(struct damon_ctx *ctx)
 {
 	damon_sampling_drain(ctx, false);

@@ -18,8 +18,6 @@ struct damon_sampling {
 
 bool damon_sampling_armed(struct damon_ctx *ctx);
 void damon_sampling_run(struct damon_ctx *ctx, struct damon_ctx *old);
-void damon_sampling_drain(struct damon_ctx *ctx, bool stats);
-void damon_sampling_check(struct damon_ctx *ctx);
 int damon_plan_build(struct damon_ctx *ctx, const struct damon_ctx *running);
 void damon_plan_release(struct damon_ctx *ctx);
 struct damon_feed *damon_feed_new(struct damon_ctx *ctx, const struct damon_perf_event_attr *attr);

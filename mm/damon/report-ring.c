@@ -15,6 +15,7 @@
 #include <linux/slab.h>
 
 #include "backlog.h"
+#include "report-ring.h"
 
 /* Returns false if this producer has interrupted another. */
 static bool damon_report_begin(struct damon_report_ring *ring)

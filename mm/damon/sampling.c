@@ -74,14 +74,10 @@ void damon_sampling_disarm(struct damon_ctx *ctx)
 
 void damon_update_perf_events_stats(struct damon_ctx *ctx)
 {
-	struct damon_perf_event *event;
-
 	if (!ctx->sampling)
 		return;
 	damon_sampling_drain(ctx, true);
-	damon_sampling_check(ctx);
-	damon_for_each_perf_event(event, ctx)
-		ctx->source->stats(ctx, event);
+	damon_sampling_source_stats(ctx);
 }
 
 void damon_sampling_stop(struct damon_ctx *ctx)

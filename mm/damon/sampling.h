@@ -6,6 +6,7 @@
 
 #include <linux/damon.h>
 #include "commit.h"
+#include "mode.h"
 #include "sampling-heat.h"
 
 #ifdef CONFIG_DAMON_REPORTS
@@ -14,7 +15,7 @@ void damon_sampling_destroy(struct damon_ctx *ctx);
 int damon_sampling_start(struct damon_ctx *ctx);
 void damon_sampling_arm(struct damon_ctx *ctx);
 void damon_sampling_disarm(struct damon_ctx *ctx);
-bool damon_sampling_sleep(struct damon_ctx *ctx, unsigned long usecs);
+void damon_sampling_drain(struct damon_ctx *ctx, bool stats);
 void damon_sampling_stop(struct damon_ctx *ctx);
 
 #else
@@ -23,7 +24,7 @@ static inline void damon_sampling_destroy(struct damon_ctx *ctx) {}
 static inline int damon_sampling_start(struct damon_ctx *ctx) { return 0; }
 static inline void damon_sampling_arm(struct damon_ctx *ctx) {}
 static inline void damon_sampling_disarm(struct damon_ctx *ctx) {}
-static inline bool damon_sampling_sleep(struct damon_ctx *ctx, unsigned long us) { return false; }
+static inline void damon_sampling_drain(struct damon_ctx *ctx, bool stats) {}
 static inline void damon_sampling_stop(struct damon_ctx *ctx) {}
 
 #endif /* CONFIG_DAMON_REPORTS */

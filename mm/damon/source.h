@@ -12,6 +12,7 @@
 #define _DAMON_SOURCE_H
 
 #include "backlog.h"
+#include "report-ring.h"
 #include "spaces.h"
 
 /* Where a context learns of accesses. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The files of a perf event that take words and lists. */
+/* The files of a perf event's options. */
 
-#include "sysfs-perf.h"
+#include "sysfs-perf-options.h"
 
 static const char * const damon_sysfs_accesses[] = { "all", "loads", "stores" };
 static const char * const damon_sysfs_addresses[] = { "data", "code", "branch", "decoded" };
@@ -76,7 +76,26 @@ static struct attribute *damon_sysfs_perf_option_attrs[] = {
 	&damon_sysfs_access_attr.attr,
 	&damon_sysfs_address_attr.attr,
 	&damon_sysfs_cpus_attr.attr,
+	DAMON_SYSFS_ATTR(page_size, AS_BOOL),
 	NULL,
 };
 
-const struct attribute_group damon_sysfs_perf_options = { .attrs = damon_sysfs_perf_option_attrs };
+static struct attribute *damon_sysfs_perf_page_attrs[] = {
+	DAMON_SYSFS_COUNT(nr_base_page),
+	DAMON_SYSFS_COUNT(nr_pmd_page),
+	DAMON_SYSFS_COUNT(nr_pud_page),
+	DAMON_SYSFS_COUNT(nr_other_page),
+	NULL,
+};
+
+/* The files go with the directory. */
+int damon_sysfs_perf_add_options(struct damon_sysfs_perf_event *event)
+{
+	static const struct attribute_group options = { .attrs = damon_sysfs_perf_option_attrs };
+	static const struct attribute_group pages = {
+		.name = "stats", .attrs = damon_sysfs_perf_page_attrs,
+	};
+
+	return sysfs_create_group(&event->kobj, &options) ?:
+	       sysfs_merge_group(&event->kobj, &pages);
+}

@@ -3,32 +3,13 @@
 
 #include <linux/slab.h>
 
-#include "heat/heat.h"
 #include "sysfs-common.h"
 #include "sysfs-perf.h"
-#include "sysfs-perf-goal.h"
-
-/* More than a context may have, so that its error file can name that limit. */
-#define DAMON_SYSFS_MAX_PERF_DIRS	64
+#include "sysfs-perf-cost.h"
+#include "sysfs-perf-options.h"
 
 /* Guards the values.  Unlike damon_sysfs_lock, no command holds it for long. */
 DEFINE_MUTEX(damon_sysfs_perf_lock);
-
-/* The perf_events directory.  @events and @nr are under damon_sysfs_lock. */
-struct damon_sysfs_perf {
-	struct kobject kobj;
-	struct damon_perf_attrs attrs;
-	u64 overhead_bp;
-	struct damon_perf_rates rates;
-	u64 heat_bytes;
-	struct damon_sysfs_perf_event *events[DAMON_SYSFS_MAX_PERF_DIRS];
-	unsigned int nr;
-};
-
-struct damon_perf_attrs *damon_sysfs_perf_attrs_of(struct kobject *kobj)
-{
-	return &container_of(kobj, struct damon_sysfs_perf, kobj)->attrs;
-}
 
 static_assert(!offsetof(struct damon_sysfs_perf_event, kobj) &&
 	      !offsetof(struct damon_sysfs_perf, kobj));
@@ -77,10 +58,6 @@ ssize_t damon_sysfs_perf_store(struct kobject *kobj, struct kobj_attribute *attr
 	}
 }
 
-#define DAMON_SYSFS_ATTR(n, as) DAMON_SYSFS_FILE(perf_event, #n, 0600, attr.n, as)
-#define DAMON_SYSFS_STAT(n) DAMON_SYSFS_FILE(perf_event, #n, 0400, stats.n, AS_U64)
-#define DAMON_SYSFS_COUNT(n) DAMON_SYSFS_FILE(perf_event, #n, 0400, stats.reports.n, AS_U64)
-
 static struct attribute *damon_sysfs_perf_event_attrs[] = {
 	DAMON_SYSFS_ATTR(type, AS_U32),
 	DAMON_SYSFS_ATTR(config, AS_U64),
@@ -93,7 +70,6 @@ static struct attribute *damon_sysfs_perf_event_attrs[] = {
 	DAMON_SYSFS_ATTR(exclude_kernel, AS_BIT),
 	DAMON_SYSFS_ATTR(exclude_hv, AS_BIT),
 	DAMON_SYSFS_ATTR(may_be_quiet, AS_BOOL),
-	DAMON_SYSFS_ATTR(page_size, AS_BOOL),
 	DAMON_SYSFS_FILE(perf_event, "error", 0400, error, AS_TEXT),
 	NULL,
 };
@@ -104,20 +80,15 @@ static struct attribute *damon_sysfs_perf_stats_attrs[] = {
 	DAMON_SYSFS_COUNT(nr_lost),
 	DAMON_SYSFS_COUNT(nr_unusable),
 	DAMON_SYSFS_COUNT(nr_unmatched),
-	DAMON_SYSFS_COUNT(nr_base_page),
-	DAMON_SYSFS_COUNT(nr_pmd_page),
-	DAMON_SYSFS_COUNT(nr_pud_page),
-	DAMON_SYSFS_COUNT(nr_other_page),
-	DAMON_SYSFS_STAT(nr_cpus),
-	DAMON_SYSFS_STAT(nr_throttled),
-	DAMON_SYSFS_STAT(rate),
+	DAMON_SYSFS_FILE(perf_event, "nr_cpus", 0400, stats.nr_cpus, AS_U64),
+	DAMON_SYSFS_FILE(perf_event, "nr_throttled", 0400, stats.nr_throttled, AS_U64),
+	DAMON_SYSFS_FILE(perf_event, "rate", 0400, stats.rate, AS_U64),
 	NULL,
 };
 
 static const struct attribute_group *damon_sysfs_perf_event_groups[] = {
 	&(const struct attribute_group){ .attrs = damon_sysfs_perf_event_attrs },
 	&(const struct attribute_group){ .name = "stats", .attrs = damon_sysfs_perf_stats_attrs },
-	&damon_sysfs_perf_options,
 	NULL,
 };
 
@@ -150,6 +121,7 @@ static int damon_sysfs_perf_add_event(struct damon_sysfs_perf *perf)
 		return -ENOMEM;
 	err = kobject_init_and_add(&event->kobj, &damon_sysfs_perf_event_ktype,
 				   &perf->kobj, "%u", perf->nr);
+	err = err ?: damon_sysfs_perf_add_options(event);
 	if (err) {
 		kobject_put(&event->kobj);
 		return err;
@@ -191,14 +163,6 @@ static struct kobj_attribute damon_sysfs_perf_nr_attr = __ATTR_RW_MODE(nr_perf_e
 static struct attribute *damon_sysfs_perf_attrs[] = {
 	&damon_sysfs_perf_nr_attr.attr,
 	DAMON_SYSFS_FILE(perf, "check_page_tables", 0600, attrs.check_page_tables, AS_BOOL),
-	&damon_sysfs_perf_goal_attr.attr,
-	DAMON_SYSFS_FILE(perf, "effective_rate_goal", 0400, rates.goal, AS_U64),
-	DAMON_SYSFS_FILE(perf, "usable_rate", 0400, rates.usable, AS_U64),
-	DAMON_SYSFS_FILE(perf, "budget_bp", 0600, attrs.budget_bp, AS_U32),
-	DAMON_SYSFS_FILE(perf, "interrupt_ns", 0600, attrs.interrupt_ns, AS_U32),
-	DAMON_SYSFS_FILE(perf, "overhead_bp", 0400, overhead_bp, AS_U64),
-	DAMON_SYSFS_FILE(perf, "heat_max_bytes", 0600, attrs.heat_max_bytes, AS_U64),
-	DAMON_SYSFS_FILE(perf, "heat_bytes", 0400, heat_bytes, AS_U64),
 	NULL,
 };
 ATTRIBUTE_GROUPS(damon_sysfs_perf);
@@ -216,8 +180,8 @@ struct damon_sysfs_perf *damon_sysfs_perf_add_dir(struct kobject *parent)
 
 	if (!perf)
 		return ERR_PTR(-ENOMEM);
-	perf->attrs.interrupt_ns = DAMON_PERF_INTERRUPT_NS;
 	err = kobject_init_and_add(&perf->kobj, &damon_sysfs_perf_ktype, parent, "perf_events");
+	err = err ?: damon_sysfs_perf_add_cost(perf);
 	if (err) {
 		kobject_put(&perf->kobj);
 		return ERR_PTR(err);
@@ -255,9 +219,7 @@ void damon_sysfs_perf_reset(struct damon_sysfs_perf *perf)
 {
 	guard(mutex)(&damon_sysfs_perf_lock);
 
-	perf->overhead_bp = 0;
-	perf->rates = (struct damon_perf_rates){};
-	perf->heat_bytes = 0;
+	memset(&perf->cost, 0, sizeof(perf->cost));
 	for (unsigned int i = 0; i < perf->nr; i++) {
 		perf->events[i]->stats = (struct damon_perf_event_stats){};
 		perf->events[i]->error[0] = '\0';
@@ -293,11 +255,7 @@ void damon_sysfs_perf_update(struct damon_sysfs_perf *perf, struct damon_ctx *ct
 
 	guard(mutex)(&damon_sysfs_perf_lock);
 
-	perf->heat_bytes = ctx->heat ? damon_heat_bytes(ctx) : 0;
-	if (stats) {
-		perf->overhead_bp = ctx->perf_overhead_bp;
-		perf->rates = ctx->perf_rates;
-	}
+	damon_sysfs_perf_update_cost(perf, ctx, stats);
 	damon_for_each_perf_event(event, ctx) {
 		struct damon_sysfs_perf_event *dir;
 

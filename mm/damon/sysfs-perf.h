@@ -16,6 +16,18 @@ struct damon_sysfs_perf_event {
 	bool refused;
 };
 
+/* More than a context may have, so that its error file can name that limit. */
+#define DAMON_SYSFS_MAX_PERF_DIRS	64
+
+/* The perf_events directory.  @events and @nr are under damon_sysfs_lock. */
+struct damon_sysfs_perf {
+	struct kobject kobj;
+	struct damon_perf_attrs attrs;
+	struct_group(cost, u64 overhead_bp, heat_bytes; struct damon_perf_rates rates;);
+	struct damon_sysfs_perf_event *events[DAMON_SYSFS_MAX_PERF_DIRS];
+	unsigned int nr;
+};
+
 /* A file for the field at @offset in its directory's struct.  A BIT is a bool, shown as 0 or 1. */
 struct damon_sysfs_perf_file {
 	struct kobj_attribute attr;
@@ -30,7 +42,8 @@ struct damon_sysfs_perf_file {
 		.offset = offsetof(struct damon_sysfs_##dir, field), .format = as,		\
 	})->attr.attr)
 
-struct damon_sysfs_perf;
+#define DAMON_SYSFS_ATTR(n, as) DAMON_SYSFS_FILE(perf_event, #n, 0600, attr.n, as)
+#define DAMON_SYSFS_COUNT(n) DAMON_SYSFS_FILE(perf_event, #n, 0400, stats.reports.n, AS_U64)
 
 #ifdef CONFIG_DAMON_PERF
 
@@ -38,7 +51,6 @@ ssize_t damon_sysfs_perf_show(struct kobject *kobj, struct kobj_attribute *attr,
 ssize_t damon_sysfs_perf_store(struct kobject *kobj, struct kobj_attribute *attr,
 			       const char *buf, size_t count);
 extern struct mutex damon_sysfs_perf_lock;
-extern const struct attribute_group damon_sysfs_perf_options;
 
 /* All under damon_sysfs_lock. */
 struct damon_sysfs_perf *damon_sysfs_perf_add_dir(struct kobject *parent);

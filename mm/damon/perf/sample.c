@@ -6,6 +6,7 @@
 #include "budget.h"
 #include "health.h"
 #include "options.h"
+#include "origin.h"
 #include "perf.h"
 
 /* Returns the untagged @addr, or zero if it is none. */
@@ -36,17 +37,8 @@ static void damon_perf_read_data(struct damon_perf_sample *sample)
 void damon_perf_read(struct damon_perf_sample *sample)
 {
 	u64 start = damon_perf_budget_enter(sample->pf);
-	struct perf_event *counter = sample->counter;
-	u64 period = sample->data->period;
 
-	/* After perf_event_period(), a software event still says the old one. */
-	if (is_software_event(counter) && !counter->attr.freq)
-		period = counter->hw.sample_period;
-	sample->report.period = clamp(period, 1, U32_MAX);
-	sample->report.tid = current->pid;
-	sample->report.tgid = current->tgid;
-	sample->report.cpu = smp_processor_id();
-
+	damon_perf_read_origin(sample);
 	damon_perf_pace_sample(sample);
 	damon_perf_read_data(sample);
 	damon_perf_deliver(sample);

@@ -29,15 +29,17 @@ static int damon_perf_probe(struct damon_perf_event *event, char *pmu_name)
 	return err ?: damon_perf_check_address(event);
 }
 
-static int damon_perf_prepare_event(struct damon_perf_event *event,
-				    const struct damon_perf_event *old)
+static int damon_perf_prepare_event(struct damon_perf_event *event, const struct damon_ctx *running)
 {
+	const struct damon_perf_event *old = damon_plan_find(running, event->feed);
 	bool same = old && damon_perf_rate(&old->attr) == damon_perf_rate(&event->attr);
 	int err = damon_perf_check_event(event, event->feed->physical, !same);
 	char pmu_name[DAMON_PERF_PMU_NAME_LEN] = "";
 
 	/* A commit that changes nothing passes even while the PMU is away. */
-	if (!err && !same)
+	if (!err && same)
+		return 0;
+	if (!err)
 		err = damon_perf_probe(event, pmu_name);
 	if (!err && !old)
 		err = damon_perf_set_get(damon_perf_feed_of(event), pmu_name);
@@ -54,7 +56,7 @@ static int damon_perf_prepare(struct damon_ctx *ctx, const struct damon_ctx *run
 	guard(mutex)(&damon_perf_lock);
 
 	damon_for_each_perf_event(event, ctx) {
-		err = damon_perf_prepare_event(event, damon_plan_find(running, event->feed));
+		err = damon_perf_prepare_event(event, running);
 		if (err)
 			return err;
 	}
@@ -78,8 +80,9 @@ static void damon_perf_switch(struct damon_ctx *from, struct damon_ctx *to)
 
 	if (from) {
 		damon_for_each_perf_event(event, from) {
-			if (!damon_plan_find(to, event->feed))
-				damon_perf_feed_run(damon_perf_feed_of(event), 0);
+			if (damon_plan_find(to, event->feed))
+				continue;
+			damon_perf_feed_run(damon_perf_feed_of(event), 0);
 		}
 	}
 	if (!to)
