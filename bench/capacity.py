@@ -16,10 +16,11 @@ HUGE = 2 * MIB
 TARGET = 0.95
 
 # A small workload has as many samples for each page as a large one.
-LARGE, SMALL, SMALL_RATE = GIB, 256 * MIB, 1000
+LARGE, SMALL, SMALL_RATE = GIB, 256 * MIB, 1250
 
 STEADY_S, LATE_S, MOVED_S, SCANNED_S, UNIFORM_S = 60, 5, 10, 3, 15
-SCAN_LOADS = 4  # from each page
+PAD = 2 * PAD_SAMPLES
+SCAN_LOADS = 2  # from each page
 
 STEPS: list[Step] = [
     (STEADY_S / 2, {}), (STEADY_S / 2 - LATE_S, {}), (LATE_S, {}), (MOVED_S, {'seed': 2}),
@@ -51,10 +52,10 @@ class Case:
         size = self.heat.size
         return placement.Run(
             {'size': size, 'node': self.node, 'pages': self.pages, 'scatter': self.heat.scatter},
-            {**self.heat.options, 'seed': 1, 'pad': PAD_SAMPLES * LARGE // size},
+            {**self.heat.options, 'seed': 1, 'pad': PAD * LARGE // size},
             f'damo tier --fast_size {self.amount}'
             + ' --target_pid $PID' * (self.scope == 'process')
-            + f' --perf_event auto/freq={SMALL_RATE}/' * (size == SMALL),
+            + f' --perf_rate {SMALL_RATE}' * (size == SMALL),
             STEPS[:None if self.upset else RESETTLED])
 
 

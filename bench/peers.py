@@ -40,7 +40,7 @@ def _damon(tuner: str = 'temporal', mib: int = 200, percent: int = 4, regions: i
 
 # The first of each peer has its defaults.
 RUNS: dict[tuple[str, str], Json] = {
-    (OURS, 'defaults'): {'command': 'damo tier --perf_event memsim/cache-misses/'},
+    (OURS, 'defaults'): {'command': 'damo tier --perf_event memsim/cache-misses,period=auto/'},
     (BALANCING, 'defaults'): _balancing(),
     (BALANCING, 'scans 200 ms apart'): _balancing(200),
     (BALANCING, 'scans 200 ms apart, hot within 100 ms'): _balancing(200, 100),
@@ -92,8 +92,20 @@ def _stall(row: Json, fast: str = 'fast') -> float:
     return float(FAST_NS * row[fast] + SLOW_NS * (row['misses'] - row[fast])) / row['accesses']
 
 
-def _total(row: Json, instruction_ns: float = INSTRUCTION_NS) -> float:
-    return _stall(row) + max(row['extra_ns'], 0) * instruction_ns / GUEST_NS / row['accesses']
+def _cost(row: Json) -> float:
+    """The method's CPU time, likewise."""
+    return float(max(row['extra_ns'], 0) * INSTRUCTION_NS / GUEST_NS / row['accesses'])
+
+
+def _paused(row: Json) -> float:
+    return _stall(row) + _cost(row)
+
+
+def _busy(row: Json) -> float:
+    """Without pauses the work is done sooner, and the method runs for only that long."""
+    work_ns = (row['busy_ns'] - row['extra_ns']) * INSTRUCTION_NS / GUEST_NS
+    part = (work_ns + _stall(row) * row['accesses']) / (row['seconds'] * 1e9)
+    return _stall(row) + _cost(row) * float(min(part, 1))
 
 
 def _program(program: str, data: Json) -> str:
@@ -103,22 +115,23 @@ def _program(program: str, data: Json) -> str:
     unit, best = _stall(base), _stall(base, 'best')
     table = [[', '.join(filter(None, key)), f'{row["fast"] / row["misses"]:.2f}',
               f'{row["fast_used"] / MIB:.0f}', f'{row["migrated"] / row["seconds"] / MIB:.1f}',
-              *(f'{ns / unit:.2f}' for ns in (_stall(row), _total(row), _total(row, GUEST_NS)))]
+              *(f'{ns / unit:.2f}' for ns in (_stall(row), _paused(row), _busy(row)))]
              for key, row in rows.items()]
     table.append(['best static placement', f'{base["best"] / base["misses"]:.2f}',
                   f'{base["size"] / MIB:.0f}', '0.0', *[f'{best / unit:.2f}'] * 3])
     text = (f'**{program}** makes {base["misses"] / base["seconds"]:,.0f} misses a second, and '
             f'keeps the CPU {base["busy_ns"] / base["seconds"] / 1e9:.0%} busy.')
     if ours := rows.pop((OURS, 'defaults'), None):
-        peer = min(map(_total, rows.values()))
-        text += (f' `damo tier` takes {_total(ours) / peer:.2f} of the time of the best of the '
-                 f'others: {page.verdict(_total(ours) < peer)}. It takes {_total(ours) / best:.2f} '
-                 f'of that of the best placement: {page.verdict(_total(ours) <= NEAR * best)}.')
+        for when, total in ('As run', _paused), ('With no pauses', _busy):
+            own, peer = total(ours), min(map(total, rows.values()))
+            text += (f' {when}, `damo tier` takes {own / peer:.2f} of the time of the best other '
+                     f'method: {page.verdict(own < peer)}. It takes {own / best:.2f} of that of '
+                     f'the best placement: {page.verdict(own <= NEAR * best)}.')
     missing = [f'"{", ".join(key)}"' for key in RUNS if _label(program, *key) not in data]
     return page.join(
         text + f' These have not been measured: {"; ".join(missing)}.' * bool(missing),
         page.table(['Method', 'Misses on fast', 'On fast, MiB', 'Migrated, MiB/s', 'Stall',
-                    'With its cost', f'At {GUEST_NS} ns'], table))
+                    'With its cost', 'With no pauses'], table))
 
 
 def render(data: Json) -> str:
@@ -133,13 +146,14 @@ get there is left out. One run each.
 
 "Stall" takes {FAST_NS} ns for a miss on the fast node and {SLOW_NS} ns on the slow one. The next
 column adds all the CPU time beyond that of the same work without tiering, which covers sampling,
-faults, scans and migration, at {INSTRUCTION_NS} ns for an instruction. The last takes the guest's
-own {GUEST_NS} ns. All three are relative to no tiering. The targets are for "With its cost": less
-than every peer, and at most {NEAR} times the best static placement. That placement is chosen from
-the very misses that judge it, and costs nothing.
+faults, scans and migration, at {INSTRUCTION_NS} ns for an instruction. The clients pause most of
+the time, which is cheap to emulate but sets a whole second of each method's cost against little
+work. So the last column works out what a busy program would see, if each method kept its placement
+and its share of the CPU. All three are relative to no tiering. The targets are to take less time
+than every peer, and at most {NEAR} times that of the best static placement. That placement is
+chosen from the very misses that judge it, and costs nothing.
 
-The clients pause, which is cheap to emulate. A busier program would gain more for the
-same cost. NUMA balancing runs in its tiering mode, with demotion. Page-table DAMON runs the
+NUMA balancing runs in its tiering mode, with demotion. Page-table DAMON runs the
 recipe of the kernel's `samples/damon/mtier.c`, which has quota goals and tuned intervals. Its
 default tuner starts from a quota of next to nothing, and is slow for so short a run.""",
         *(_program(program, data) if _label(program, NONE) in data else

@@ -8,9 +8,24 @@
 #include "../ops-common.h"
 #include "internal.h"
 
+/* The pages on the LRU lists of @nid: those of @memcg, or all. */
+static long tier_lru_pages(int nid, struct mem_cgroup *memcg)
+{
+	struct pglist_data *pgdat = NODE_DATA(nid);
+	enum lru_list lru;
+	long pages = 0;
+
+	for_each_lru(lru)
+		pages += memcg ? lruvec_page_state(mem_cgroup_lruvec(memcg, pgdat), NR_LRU_BASE + lru) :
+				 node_page_state(pgdat, NR_LRU_BASE + lru);
+	return pages;
+}
+
 /* The pages that @nid keeps free, so that new allocations do not wake kswapd. */
 static long tier_headroom(int nid, long *managed)
 {
+	/* Much of a node may be set aside, as for hugetlbfs. */
+	long usable = sum_zone_node_page_state(nid, NR_FREE_PAGES) + tier_lru_pages(nid, NULL);
 	long kept = 0;
 
 	*managed = 0;
@@ -22,7 +37,7 @@ static long tier_headroom(int nid, long *managed)
 		kept += min_t(long, pages,
 			      high_wmark_pages(zone) + zone->lowmem_reserve[ZONE_MOVABLE]);
 	}
-	return kept + min_t(long, *managed / 64, SZ_1G / PAGE_SIZE);
+	return kept + min_t(long, usable / 64, SZ_1G / PAGE_SIZE);
 }
 
 /* The free pages of @nid beyond its headroom.  Negative if it is short of that. */
@@ -62,17 +77,13 @@ long tier_counter(const struct damos_tier *tier, enum tier_side side)
 {
 	struct damos_filter *filter = tier_cgroup_filter(tier->scheme);
 	struct mem_cgroup *memcg = filter ? mem_cgroup_get_from_id(filter->memcg_id) : NULL;
-	struct pglist_data *pgdat = NODE_DATA(tier_nid(tier, side));
-	enum lru_list lru;
-	long pages = 0;
+	long pages;
 
 	if (filter && !memcg)
 		return 0;
 	if (memcg)
 		mem_cgroup_flush_stats(memcg);
-	for_each_lru(lru)
-		pages += memcg ? lruvec_page_state(mem_cgroup_lruvec(memcg, pgdat), NR_LRU_BASE + lru) :
-				 node_page_state(pgdat, NR_LRU_BASE + lru);
+	pages = tier_lru_pages(tier_nid(tier, side), memcg);
 	mem_cgroup_put(memcg);
 	return pages;
 }
