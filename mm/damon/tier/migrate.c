@@ -7,7 +7,7 @@
 #include <linux/sched/mm.h>
 
 #include "../../internal.h"
-#include "../plan.h"
+#include "../sampling.h"
 #include "internal.h"
 
 /* The most base pages that are kept side by side. */

@@ -21,6 +21,7 @@
 
 #include "../heat/heat.h"
 #include "../plan.h"
+#include "../sampling.h"
 #include "internal.h"
 
 /* The time between looks at the samples, and the most that one application works for. */
