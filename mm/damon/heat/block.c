@@ -254,6 +254,8 @@ bool heat_block_add(struct damon_heat_target *ht, struct heat_node *n, u64 page,
 	b->total += counts;
 	if (b->runs)
 		heat_block_note(b, at, counts, ht->clock.now);
+	if (b->even && b->doubt[0] && counts)
+		heat_mark_fresh(b, at);
 	if (b->total >= b->refit_at)
 		ht->stale = true;
 	return false;

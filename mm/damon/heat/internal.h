@@ -80,10 +80,13 @@ struct heat_run {
  * @total:	The samples in @cells.
  * @fitted:	The @total at the last fit.
  * @refit_at:	The @total at which another fit is due.
+ * @nr_fresh:	The number of @marks, if it is @even.
  * @doubt:	What a sample adds to the doubt, outside @marks and inside.
  * @grain:	An offset is 2^@grain pages.
  * @order:	There are 2^@order offsets.
- * @marks:	Those of its equal parts that were denser than the mean.
+ * @mark_shift:	A part is 2^@mark_shift offsets.
+ * @even:	No part stood out at the last fit.
+ * @marks:	The parts that were denser than the mean or, if @even, were just hit.
  */
 struct heat_block {
 	struct heat_cell *cells;
@@ -91,9 +94,10 @@ struct heat_block {
 	u64 price;
 	u32 tried;
 	u16 nr, nr_sorted, size, nr_runs;
-	u16 total, fitted, refit_at;
+	u16 total, fitted, refit_at, nr_fresh;
 	s16 doubt[2];
-	u8 grain, order;
+	u8 grain, order, mark_shift;
+	bool even;
 	DECLARE_BITMAP(marks, BIT(HEAT_MARK_ORDER));
 };
 
@@ -380,6 +384,10 @@ unsigned int heat_span_density(struct damon_heat_target *ht, struct heat_span *s
 
 /* grain.c */
 unsigned int heat_even_orders(const struct heat_node *n);
+
+/* marks.c */
+void heat_mark(struct heat_block *b);
+void heat_mark_fresh(struct heat_block *b, u32 at);
 
 /* period.c */
 void heat_tilt(struct heat_node *n);

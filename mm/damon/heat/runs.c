@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Fitting a block: its runs of even density, and the marks that test it for change. */
-
-#include <linux/bitmap.h>
+/* Fitting a block: its runs of even density. */
 
 #include "internal.h"
 
@@ -239,36 +237,6 @@ static unsigned int heat_cut(struct damon_heat_target *ht, const struct heat_blo
 		in.first = in.last;
 	}
 	return done - runs;
-}
-
-/* A sample made its own mark, so q counts it only if the mark would be there without it. */
-static void heat_mark(struct heat_block *b)
-{
-	unsigned int order = min(b->order, HEAT_MARK_ORDER), shift = b->order - order;
-	unsigned int mean = b->total >> order, nr_marks = 0, hits = 0, count = 0;
-	const struct heat_cell *end = b->cells + b->nr;
-	int q, moved;
-
-	bitmap_zero(b->marks, BIT(HEAT_MARK_ORDER));
-	for (const struct heat_cell *c = b->cells; c < end; c++) {
-		count += c->count;
-		if (c + 1 < end && c[1].at >> shift == c->at >> shift)
-			continue;
-		if (count > mean) {
-			__set_bit(c->at >> shift, b->marks);
-			nr_marks++;
-		}
-		hits += count > mean + 1 ? count : 0;
-		count = 0;
-	}
-	/* Chance must not make q too high, or an even block would come into doubt. */
-	q = ((int)hits - 3 * (int)int_sqrt(b->total) / 2) * HEAT_LOG_ONE / max(b->total, 1);
-	moved = (q + (int)(nr_marks * HEAT_LOG_ONE >> order)) / 2;
-	b->doubt[0] = 0;
-	if (moved >= q)
-		return;
-	b->doubt[0] = (heat_log(HEAT_LOG_ONE - moved) - heat_log(HEAT_LOG_ONE - q)) >> 8;
-	b->doubt[1] = (heat_log(moved) - heat_log(q)) >> 8;
 }
 
 /* Fits the block of @n, if it has grown enough or edges have become cheaper. */

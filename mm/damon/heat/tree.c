@@ -51,10 +51,14 @@
  *
  * Scattered heat can move with no node any the wiser.  So a block marks its
  * denser parts, which are the part u of it and should get the part q of its
- * samples (runs.c).  If half of the accesses have moved, they get q' = (q + u) / 2.
+ * samples (marks.c).  If half of the accesses have moved, they get q' = (q + u) / 2.
  * A sample adds log(q' / q) to the doubt if it hits a mark, and otherwise
  * log((1 - q') / (1 - q)).  Doubt is summed up the tree and never falls below
  * zero, which is Page's test.  Where it grows high, the detail is dropped.
+ *
+ * An even block has no denser parts, so it marks those that its latest samples
+ * hit.  They should get u, and are taken to get 2 u / (1 + u) if heat has gathered
+ * in places.  A sample then adds log(2 / (1 + u)), or else log(1 / (1 + u)).
  *
  * The summary
  * -----------
@@ -72,7 +76,7 @@
 #define HEAT_ABRUPT		3
 
 /* A split with this much on each side is sure enough, and would sooner be fresh. */
-#define HEAT_PLENTY		(1024 * HEAT_ONE)
+#define HEAT_PLENTY		(8192 * HEAT_ONE)
 #define HEAT_MAX_COUNT		((int)BIT(28))
 
 /* The nodes at which a batch remembers to have been. */
@@ -377,7 +381,7 @@ static void heat_touch(struct damon_heat_target *ht, struct heat_sample *s, u32 
 	n->new_squares += heat_square(s->period);
 	s->counts = heat_counts(ht, s, unit);
 	if (b && b->doubt[0] && s->counts) {
-		u32 mark = (s->page - n->start) >> b->grain >> max(b->order - HEAT_MARK_ORDER, 0);
+		u32 mark = (s->page - n->start) >> b->grain >> b->mark_shift;
 
 		n->news += b->doubt[test_bit(mark, b->marks)];
 	}

@@ -293,6 +293,33 @@ static void heat_test_evidence_builds_and_goes(struct kunit *test)
 	heap_expect_ranking(hs);
 }
 
+/* As tiering leaves physical memory: the hot chunks lie together, and none stands out. */
+static void heap_sort(struct heap *h)
+{
+	for (unsigned long i = 1; i <= h->nr; i++)
+		h->below[i] = heap_best(h, i);
+}
+
+static const struct heap_case heap_even_cases[] = {
+	{ "1 GiB by 64 KiB", { { GiB(1), KiB(64), QUARTER } } },
+	{ "128 MiB by 4 KiB", { { MiB(128), KiB(4), QUARTER } } },
+	{ "32 GiB by 2 MiB", { { GiB(32), MiB(2), QUARTER } } },
+};
+
+KUNIT_ARRAY_PARAM_DESC(heap_even, heap_even_cases, name);
+
+/* Even samples make no claim that scattered ones would fail, but would drown them for minutes. */
+static void heat_test_even_heat_scatters(struct kunit *test)
+{
+	struct heap_sim *hs = heap_start(test, test->param_value);
+
+	heap_sort(hs->heaps);
+	heap_run(hs, 40);
+	heap_shuffle(hs, hs->heaps);
+	heap_run(hs, 10);
+	heap_expect_ranking(hs);
+}
+
 /* A table with few samples for each page, and Zipf's law: neighbours tell nothing. */
 static void heat_test_as_good_as_page_counters(struct kunit *test)
 {
@@ -360,6 +387,8 @@ static struct kunit_case heat_rank_cases[] = {
 	KUNIT_CASE_PARAM_ATTR(heat_test_scattered, heap_gen_params,
 			      { .speed = KUNIT_SPEED_VERY_SLOW }),
 	KUNIT_CASE_ATTR(heat_test_evidence_builds_and_goes, { .speed = KUNIT_SPEED_VERY_SLOW }),
+	KUNIT_CASE_PARAM_ATTR(heat_test_even_heat_scatters, heap_even_gen_params,
+			      { .speed = KUNIT_SPEED_VERY_SLOW }),
 	KUNIT_CASE(heat_test_as_good_as_page_counters),
 	KUNIT_CASE(heat_test_pause_keeps_evidence),
 	KUNIT_CASE(heat_test_cap_is_lowered),
