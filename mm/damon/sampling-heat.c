@@ -11,6 +11,17 @@ bool damon_sampling_only(struct damon_ctx *ctx)
 	return ctx->sampling && ctx->sampling->mode == DAMON_MODE_SAMPLES;
 }
 
+/* Did the last drain know of a live process?  That spares a search through those that exited. */
+bool damon_sampling_has_process(struct damon_ctx *ctx)
+{
+	const struct damon_spaces *spaces;
+
+	if (!damon_sampling_armed(ctx))
+		return false;
+	spaces = rcu_access_pointer(ctx->sampling->spaces);
+	return spaces && spaces->nr && spaces->space[spaces->nr - 1].mm;
+}
+
 /* Returns true if this sampling interval is to have no page table check. */
 bool damon_sampling_begin_interval(struct damon_ctx *ctx)
 {

@@ -20,6 +20,7 @@ static inline bool damon_sampling_used(const struct damon_ctx *ctx)
 #ifdef CONFIG_DAMON_REPORTS
 
 bool damon_sampling_only(struct damon_ctx *ctx);
+bool damon_sampling_has_process(struct damon_ctx *ctx);
 bool damon_sampling_begin_interval(struct damon_ctx *ctx);
 bool damon_sampling_aggregate(struct damon_ctx *ctx, unsigned long sz_limit);
 void damon_sampling_mode_changes(struct damon_ctx *ctx, enum damon_mode mode);
@@ -32,6 +33,7 @@ unsigned int damon_sampling_density(struct damon_ctx *ctx, struct damon_target *
 #else
 
 static inline bool damon_sampling_only(struct damon_ctx *ctx) { return false; }
+static inline bool damon_sampling_has_process(struct damon_ctx *ctx) { return false; }
 static inline bool damon_sampling_begin_interval(struct damon_ctx *ctx) { return false; }
 static inline bool damon_sampling_aggregate(struct damon_ctx *ctx,
 					    unsigned long sz_limit) { return false; }

@@ -43,10 +43,11 @@ static void add_region(struct kunit *test, struct damon_target *t, unsigned long
 static struct damon_target *add_target(struct kunit *test, struct fixture *f, struct mm_struct *mm,
 				       unsigned long start, unsigned long end)
 {
+	struct damon_target *t = new_target(test, f->ctx, start, end);
 	unsigned int i = f->spaces->nr++;
 
-	f->spaces->space[i] = (struct damon_space){ mm, new_target(test, f->ctx, start, end) };
-	return f->spaces->space[i].target;
+	f->spaces->space[i] = (struct damon_space){ mm, t, t };
+	return t;
 }
 
 static void queue(struct fixture *f, struct mm_struct *mm, u64 addr)
@@ -204,6 +205,35 @@ static void damon_feed_test_spaces_follow_targets(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, damon_spaces_current(two, f->ctx));
 }
 
+/* They are looked at in turns, and none is left out. */
+static void damon_feed_test_exit_among_many_targets(struct kunit *test)
+{
+	struct fixture *f = new_fixture(test, DAMON_OPS_VADDR);
+	struct damon_spaces *spaces;
+	struct damon_space *last;
+
+	for (int i = 0; i < 100; i++)
+		new_target(test, f->ctx, 0, SZ_1M);
+	spaces = new_spaces(test, f);
+	for (int i = 0; i < 4; i++)
+		KUNIT_EXPECT_TRUE(test, damon_spaces_current(spaces, f->ctx));
+
+	last = &spaces->space[spaces->nr - 1];
+	for (int i = 0; i < 100; i++) {
+		unsigned int nr_stale = 0;
+
+		/* As if the last in the table had had a process, at each place in the list. */
+		last->mm = MM(1);
+		for (int turn = 0; turn < 4; turn++)
+			nr_stale += !damon_spaces_current(spaces, f->ctx);
+		last->mm = NULL;
+		KUNIT_EXPECT_EQ(test, nr_stale, 1);
+		list_rotate_left(&f->ctx->adaptive_targets);
+		for (int j = 1; j < 100; j++)
+			swap(spaces->space[j - 1].listed, spaces->space[j].listed);
+	}
+}
+
 static void damon_feed_test_new_mm_loses_history(struct kunit *test)
 {
 	struct fixture *f = new_fixture(test, DAMON_OPS_VADDR);
@@ -302,6 +332,7 @@ static struct kunit_case damon_feed_test_cases[] = {
 	KUNIT_CASE(damon_feed_test_other_kind_of_address),
 	KUNIT_CASE(damon_feed_test_discards_as_lost),
 	KUNIT_CASE(damon_feed_test_spaces_follow_targets),
+	KUNIT_CASE(damon_feed_test_exit_among_many_targets),
 	KUNIT_CASE(damon_feed_test_new_mm_loses_history),
 	KUNIT_CASE_SLOW(damon_feed_test_matches_model),
 	{}
