@@ -51,11 +51,12 @@ def reduce(trial: Trial, raw: Json) -> Json:
            'counted': sum(count for _, _, count in pieces),
            'wss': sum(end - start for start, end, nr, _ in raw['regions'] if nr)}
     if trial.ranked:
-        data = raw['files']['ranking']
-        row.update(**ranking.compare(judge, data, ranking.samples(raw, raw['logged'], False)),
-                   **units.costs(raw), **units.claim(data, pieces),
-                   found=score.top(ranking.by_density(ranking.rates(data)), row['touched'],
-                                   score.in_ranges(pieces), size) / row['touched'])
+        data, seen = raw['files']['ranking'], ranking.samples(raw, raw['logged'], False)
+        row.update(**ranking.compare(judge, data, seen), **units.costs(raw),
+                   **units.claim(data, pieces), found=[
+                       score.top(order, row['touched'], score.in_ranges(pieces), size)
+                       / row['touched'] for order in (ranking.by_density(ranking.rates(data)),
+                                                      ranking.counters(seen, PAGE))])
     return row
 
 
@@ -63,8 +64,9 @@ def _few(row: Json, tables: Json | None) -> str:
     return f'''
 In "{FEW}", the client reads only so many scattered keys, all equally often.
 They fit in the cache, so that run samples all accesses. It touches
-{row['touched'] / MIB:.1f} MiB. The ranking has {row['found']:.0%} of the touched pages among as
-many of its first. The regions with an `nr_accesses` above 0, which is what
+{row['touched'] / MIB:.1f} MiB. Most samples fall on the server's stack and buffers. The
+ranking has {row['found'][0]:.0%} of the touched pages among as many of its first, and a counter
+for each 4 KiB has {row['found'][1]:.0%}. The regions with an `nr_accesses` above 0, which is what
 `damo report wss` adds up, hold {row['wss'] / MIB:.1f} MiB. {MAX_REGIONS:,} regions that knew
 the truth would still hold {row['cover'] / MIB:.1f} MiB, so for scattered memory ask
 `damo report hotset`.
