@@ -24,7 +24,8 @@ HERE = Path(__file__).parent
 SECTIONS = ['scatter', 'paddr', 'programs', 'service',
             'accuracy', 'patterns', 'moving', 'forgetting', 'targets',
             'cost', 'budget',
-            'capacity', 'peers', 'goals', 'tiering']
+            'capacity', 'peers', 'goals', 'tiering',
+            'decoded', 'hardware']
 
 
 def _section(name: str) -> ModuleType:

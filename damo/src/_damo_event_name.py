@@ -15,10 +15,11 @@ import _damon_perf
 from _damon_perf import PerfEvent
 
 unknown = 'events'
+time = 'CPU-ns'
 
 # The first of these that is part of an event's name gives its word.
 words = {'branch-miss': 'branch-misses', 'miss': 'misses', 'fault': 'faults',
-         'clock': 'CPU-ns', 'cycles': 'cycles', 'instructions': 'instructions',
+         'clock': time, 'cycles': 'cycles', 'instructions': 'instructions',
          'branch': 'branches', 'load': 'loads', 'store': 'stores',
          'access': 'accesses', 'both': 'accesses', 'references': 'accesses'}
 
@@ -79,6 +80,11 @@ def of_event(event: PerfEvent) -> str:
 
 def of_events(events: list[PerfEvent]) -> str | None:
     return '+'.join(dict.fromkeys(map(of_event, events))) or None
+
+
+def noun(name: str) -> str:
+    '''What a share of the events is a share of.'''
+    return 'CPU time' if name == time else name
 
 
 def name_records(records: list[Any], record_file: str) -> None:

@@ -7,6 +7,7 @@ Choose this machine's memory sampler, for '--perf_event auto'.
 from __future__ import annotations
 
 import dataclasses
+import os
 import sys
 from typing import Callable
 
@@ -32,6 +33,9 @@ intel_early_atoms = ['goldmont', 'goldmont_plus', 'Tremont']
 # These count a load that misses the last cache as event 0xd1, umask 0x20.
 intel_big_cores = ['haswell', 'broadwell', 'skylake', 'icelake',
                    'sapphire_rapids', 'granite_rapids']
+
+# The kernel can work data addresses out from these machines' instructions.
+decoded_machines = ['x86_64', 'aarch64']
 
 
 @dataclasses.dataclass
@@ -167,6 +171,14 @@ def choose_for_code(address: str) -> list[Choice]:
                      'none; address=code works without')
 
 
+def choose_timer(why: str = '') -> list[Choice]:
+    '''Not cycles, which would take a counter, and costs more in a VM.'''
+    return [Choice('a timer and decoded instructions', 'cpu-clock',
+                   'address=decoded', 'u',
+                   note='%sheat is the CPU time spent at an address, not a '
+                   'count of accesses' % why)]
+
+
 def why_none() -> str:
     cores = _damo_pmu.core_pmus()
     if any(pmu.name.startswith('arm_spe') for pmu in _damo_pmu.all_pmus()):
@@ -196,6 +208,10 @@ def choose_for_data(access: str, by_latency: bool) -> list[Choice]:
                              (useless.sampler, useless.to_spec('', '')))
         elif choices:
             return choices
+    if access != 'all' or by_latency:
+        why += ', and a timer knows neither kind nor latency of an access'
+    elif os.uname().machine in decoded_machines:
+        return choose_timer('no memory sampler: %s; so ' % why)
     raise ValueError(
             'no memory sampler: %s.  Without --perf_event, DAMON checks '
             'page tables; \'minor-faults\' shows first touches, and '
@@ -223,6 +239,8 @@ def choose(terms: str = '', modifiers: str = '') -> list[tuple[str, str]]:
     if wish.address == 'data':
         choices = choose_for_data(
                 wish.access, any(name.lower() == 'ldlat' for name, _ in given))
+    elif wish.address == 'decoded':
+        choices = choose_timer()
     else:
         choices = choose_for_code(wish.address)
     pr_limits(choices, wish.access)

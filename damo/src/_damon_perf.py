@@ -36,7 +36,7 @@ cache_events = {
             ('load', 'loads'), ('store', 'stores'), ('prefetch', 'prefetches')])
         for missed, name in enumerate([ops, op + '-misses'])}
 
-addresses = ['data', 'code', 'branch']
+addresses = ['data', 'code', 'branch', 'decoded']
 accesses = ['all', 'loads', 'stores']
 
 default_interrupt_ns = 2000
@@ -245,8 +245,15 @@ class PerfEvent:
             warnings.append(
                     '%s were lost; lower the rate or the sampling interval' %
                     share('nr_lost'))
+        # Some of any program's time is far from an access.
+        if self.address == 'decoded':
+            if self.stats.get('nr_unusable', 0) * 2 > nr_samples:
+                warnings.append(
+                        '%s had no address; they came while programs computed, '
+                        'or ran 32-bit, execute-only or kernel code' %
+                        share('nr_unusable'))
         # IBS samples all kinds of op, and a program's may all have no address.
-        if self.stats.get('nr_unusable') and self.pmu != 'ibs_op':
+        elif self.stats.get('nr_unusable') and self.pmu != 'ibs_op':
             warnings.append(
                     '%s had no usable address; if that is most of them, try '
                     'the \'p\' modifier or \'--perf_event auto\'' %

@@ -17,6 +17,7 @@ from operator import sub
 from typing import Any
 
 import _damo_cgroup
+import _damo_event_name
 import _damo_fmt_str
 import _damo_hotset_groups
 import _damo_hotset_plot
@@ -175,7 +176,7 @@ def text(report: dict[str, Any], curve: Curve, args: argparse.Namespace) -> str:
     raw = args.raw_number
     lines = ['%s serve %.1f%% of the %s' % (
                 _damo_fmt_str.format_sz(report['bytes'], raw),
-                report['share'] * 100, report['event']),
+                report['share'] * 100, _damo_event_name.noun(report['event'])),
              'monitored: %s, %s, from %s samples' % (
                 _damo_fmt_str.format_sz(report['monitored_bytes'], raw),
                 _damon_rate.format_rate(report['total_events_per_sec'],

@@ -13,6 +13,7 @@ import sys
 from typing import Any
 
 import _damo_cgroup
+import _damo_event_name
 import _damo_fmt_str
 import _damon
 import _damon_args
@@ -35,11 +36,11 @@ def figures(tier: Tier) -> dict[str, Any]:
         **{name + '_bytes': stats[name + '_bytes'] for name in moves}}
 
 
-def to_text(found: dict[str, Any], raw: bool) -> str:
+def to_text(found: dict[str, Any], raw: bool, timed: bool = False) -> str:
     size = functools.partial(_damo_fmt_str.format_sz, machine_friendly=raw)
     row = '%-5s %4s %14s %9s'
     return '\n'.join([
-        row % ('Tier', 'Node', 'Size', 'Accesses'),
+        row % ('Tier', 'Node', 'Size', 'CPU time' if timed else 'Accesses'),
         *(row % (side, found[side]['node'], size(found[side]['bytes']),
                  '%.1f%%' % (100 * found[side]['share']))
           for side in ['fast', 'slow']),
@@ -52,18 +53,19 @@ def to_text(found: dict[str, Any], raw: bool) -> str:
 def main(args: argparse.Namespace) -> None:
     _damon.ensure_root_and_initialized(args)
     err = _damon.update_schemes_stats()
-    tiers = [(ctx.cgroup, scheme.tier) for kdamond in _damon.current_kdamonds()
+    tiers = [(ctx, scheme.tier) for kdamond in _damon.current_kdamonds()
              if kdamond.state == 'on' for ctx in kdamond.contexts
              for scheme in ctx.schemes if scheme.tier is not None and
              args.cgroup in [None, ctx.cgroup]]
     if err is not None or not tiers:
         sys.exit(err or 'tiering is not running; start it with \'damo tier\'')
-    for cgroup, tier in tiers:
+    for ctx, tier in tiers:
+        cgroup, event = ctx.cgroup, _damo_event_name.of_events(ctx.perf_events.events)
         named = {'cgroup': cgroup} if cgroup else {}
         if cgroup and args.format != 'json':
             print('Cgroup %s' % _damo_cgroup.printable(cgroup))
         print(json.dumps({**named, **figures(tier)}) if args.format == 'json' else
-              to_text(figures(tier), args.raw_number))
+              to_text(figures(tier), args.raw_number, event == _damo_event_name.time))
     _damon_perf_sysfs.pr_warnings()
 
 

@@ -153,7 +153,7 @@ static void fuzz_one(void)
 	nr_reads = 0;
 	cpu.ip = blocks_start + at / INSN_ALIGN * INSN_ALIGN;
 	for (int i = 0; i < NR_DAMON_REGS; i++)
-		cpu.regs[i] = rnd() & 1 ? rnd() : cpu.ip + rnd() % 64;
+		cpu.regs[i] = rnd() & 1 ? rnd() >> rnd() % 8 * 9 : cpu.ip + rnd() % 64;
 	cpu.regs[DAMON_REG_FLAGS] = rnd() % 16;
 	counts.instructions++;
 	if (damon_decode(&cache, &cpu, rnd() & 1, &found))

@@ -50,6 +50,18 @@ void run_bytes(void)
 	sum += total;
 }
 
+/* Likewise, with an index that comes of a division, as in a hash table. */
+void run_modulo(void)
+{
+	const unsigned char *bytes = (void *)words;
+	uint64_t x = state, size = nr_words * sizeof(*words) - 35, total = 0;
+
+	for (int i = 0; i < 200000; i++)
+		total += bytes[next_random(&x) % size];
+	state = x;
+	sum += total;
+}
+
 void run_updates(void)
 {
 	for (int i = 0; i < 200000; i++)
@@ -142,6 +154,8 @@ void run_libc(void)
 			 (long)x >> 5 * i);
 		sum += strtod(texts[i], NULL) * strtod(texts[i], NULL) +
 		       regexec(&pattern, texts[i], 0, NULL, 0);
+		sum += x / (x >> 5 * i) + x % (i + 1) + (int)x / (i - 20) + (int)x % (i + 1) +
+		       (uint32_t)x % (uint32_t)(x >> 40);
 		tsearch(strdup(texts[i]), &tree, compare_text);
 	}
 	qsort(texts, 12, sizeof(*texts), compare_text);

@@ -131,4 +131,4 @@ class TestAuto(_fake_pmus.PmuTestCase):
                 'arm_spe': 'Arm SPE'}.items():
             with self.subTest(machine):
                 self.assertRaisesRegex(ValueError, reason,
-                                       self.events, machine)
+                                       self.events, machine, 'access=loads')

@@ -42,7 +42,7 @@ class TestJudgement(unittest.TestCase):
 class TestRefusals(_fake_damon.DamonTestCase):
     def test_no_sampler_is_a_verdict(self):
         self.machine('arm_spe')
-        self.assertRegex(self.damo('perf_check', ok=False),
+        self.assertRegex(self.damo('perf_check --perf_event auto/access=loads/', ok=False),
                          '(?s)PMUs: arm_spe_0.*verdict: FAIL.*Arm SPE')
 
     def test_running_damon_is_left_alone(self):

@@ -237,8 +237,10 @@ static bool a64_data_register(struct damon_insn *insn, u32 word)
 	} else if (a64_is(word, 0x1fe0fc00, 0x1a000000)) {	/* ADC, SBC */
 		damon_insn_writes(insn, rd);
 		damon_insn_writes(insn, DAMON_REG_FLAGS);
-	} else if (a64_is(word, 0x7fe0f800, 0x1ac00800) ||	/* UDIV, SDIV */
-		   a64_is(word, 0x7fe0e000, 0x1ac04000) ||	/* CRC32 */
+	} else if (a64_is(word, 0x7fe0f800, 0x1ac00800)) {	/* UDIV, SDIV */
+		a64_op(insn, word, DAMON_OP_DIV, rd, rn, rm);
+		insn->sign = word & BIT(10);
+	} else if (a64_is(word, 0x7fe0e000, 0x1ac04000) ||	/* CRC32 */
 		   a64_is(word, 0x7fffc000, 0x5ac00000)) {	/* RBIT, REV, CLZ */
 		damon_insn_writes(insn, rd);
 	} else {

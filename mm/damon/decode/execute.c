@@ -88,9 +88,21 @@ static __always_inline u64 damon_value(const struct damon_insn *insn, u64 a, u64
 		return damon_extended(insn, a) * b + c;
 	case DAMON_OP_MUL_HIGH:
 		return insn->bits == 64 ? (u64)((unsigned __int128)a * b >> 64) : a * b >> 32;
+	case DAMON_OP_DIV:
+		return a / b;
+	case DAMON_OP_REM:
+		return a % b;
 	default:
 		return damon_holds(insn, c) ? a : b;
 	}
+}
+
+/* The task chooses the operands, so this is what keeps a division from trapping. */
+static bool damon_has_value(const struct damon_insn *insn, u64 a, u64 b, u64 c)
+{
+	if (insn->op != DAMON_OP_DIV && insn->op != DAMON_OP_REM)
+		return true;
+	return b && !(c & damon_mask(insn)) && !(insn->sign && (a | b) >> (insn->bits - 1));
 }
 
 static __always_inline u64 damon_flags(const struct damon_insn *insn, u64 old, u64 a, u64 b,
@@ -133,6 +145,8 @@ static __always_inline struct damon_result damon_evaluate(const struct damon_ins
 	a = cpu->regs[insn->a] & mask;
 	b = damon_operand_b(insn, cpu) & mask;
 	c = cpu->regs[insn->op == DAMON_OP_SELECT ? DAMON_REG_FLAGS : insn->c];
+	if (!damon_has_value(insn, a, b, c))
+		return result;
 	result.value = damon_value(insn, a, b, c) & mask;
 	result.has_value = true;
 	if (insn->flags) {

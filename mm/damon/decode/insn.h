@@ -38,6 +38,8 @@ enum damon_op {
 	DAMON_OP_MUL,		/* A * B + C */
 	DAMON_OP_MUL_LONG,	/* Likewise, with A extended as B is */
 	DAMON_OP_MUL_HIGH,	/* The upper half of the unsigned A * B */
+	DAMON_OP_DIV,		/* A / B.  With &damon_insn->sign, if neither is negative. */
+	DAMON_OP_REM,		/* A % B, likewise, and if C, the upper half of A, is zero */
 	DAMON_OP_SELECT,	/* A if the condition holds, and otherwise B */
 	DAMON_OP_ACCESS,	/* Loads from or stores to A + B + C */
 	DAMON_OP_ACCESS_TWO,	/* Accesses both A and B */

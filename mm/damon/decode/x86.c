@@ -211,8 +211,16 @@ static void x86_group3(struct x86_state *s)
 		if (s->x.bits >= 32)
 			x86_op(s, DAMON_OP_MUL_HIGH, X86_DX, X86_AX, s->rm, 0);
 		break;
-	default:	/* IMUL, DIV, IDIV */
+	case 5:		/* IMUL */
 		x86_clobber(s, X86_AX, X86_DX);
+		break;
+	default:	/* DIV and IDIV, whose remainder is the index into many a table */
+		x86_clobber(s, X86_AX, X86_DX);
+		if (s->x.bits < 32 || !s->rm)
+			break;
+		x86_op(s, DAMON_OP_REM, X86_DX, X86_AX, s->rm, 0);
+		s->insn->c = X86_DX;
+		s->insn->sign = X86_MODRM_REG(s->x.modrm) == 7;
 	}
 }
 

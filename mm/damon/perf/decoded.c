@@ -15,12 +15,11 @@
 #include "options.h"
 #include "walk.h"
 
-/*
- * Made for the first event that asks, and kept.  A handler that interrupts
- * another finds kernel mode and stays out, so each has one user at a time.
- */
+/* Made for the first event that asks, and kept. */
 static struct damon_decode_cache __percpu *damon_perf_caches;
 static DEFINE_MUTEX(damon_perf_caches_lock);
+/* A PEBS or IBS sample may be of user mode, although its NMI lands in another handler. */
+static DEFINE_PER_CPU(int, damon_perf_nr_decoding);
 
 bool damon_perf_can_decode(void)
 {
@@ -88,13 +87,19 @@ static unsigned long damon_perf_decode(struct damon_perf_sample *sample)
 	struct damon_perf_ring *own = this_cpu_ptr(damon_perf_rings(sample->pf));
 	struct damon_found found;
 	struct damon_cpu cpu;
+	int err = -EBUSY;
 
 	/* PEBS and IBS make up the sample's registers, with the ip of another moment. */
-	if (!damon_perf_read_regs(&cpu, task_pt_regs(current)) ||
-	    damon_decode(this_cpu_ptr(damon_perf_caches), &cpu,
-			 local64_read(&own->nr_interrupts) & 1, &found))
+	if (!damon_perf_read_regs(&cpu, task_pt_regs(current))) {
+		sample->hidden = true;
 		return 0;
-	return damon_perf_virt(found.addr);
+	}
+	if (this_cpu_inc_return(damon_perf_nr_decoding) == 1)
+		err = damon_decode(this_cpu_ptr(damon_perf_caches), &cpu,
+				   local64_read(&own->nr_interrupts) & 1, &found);
+	this_cpu_dec(damon_perf_nr_decoding);
+	sample->hidden = err == -EFAULT;
+	return err ? 0 : damon_perf_virt(found.addr);
 }
 
 void damon_perf_read_decoded(struct damon_perf_sample *sample)

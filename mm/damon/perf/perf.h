@@ -80,6 +80,7 @@ struct damon_perf_sample {
 	/* From damon_perf_read() */
 	unsigned long virt;	/* Untagged, or zero if there is none. */
 	bool has_phys;		/* The PMU gave report.addr, which may be zero. */
+	bool hidden;		/* Nothing can be learnt of the accesses of the code that ran. */
 	struct damon_access_report report;
 };
 

@@ -26,6 +26,8 @@ void damon_perf_supply_count(const struct damon_perf_sample *sample)
 {
 	const struct damon_feed *feed = &sample->pf->feed;
 
+	if (sample->hidden)
+		return;
 	/* A guest's samples say nothing about its host process's addresses. */
 	if (feed->physical ||
 	    (current->mm && !perf_guest_state() && damon_feed_wants(feed, current->mm)))
@@ -46,6 +48,9 @@ static bool damon_perf_any_slow(struct damon_ctx *ctx)
 	damon_for_each_perf_event(event, ctx) {
 		const struct perf_event_attr *attr = &damon_perf_feed_of(event)->set->attr;
 
+		/* Time is no rare event, so a clock owes samples at any rate. */
+		if (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK)
+			return true;
 		if (attr->freq ? attr->sample_freq < DAMON_PERF_HIGH_FREQ :
 				 attr->sample_period > DAMON_PERF_SHORT_PERIOD)
 			return true;

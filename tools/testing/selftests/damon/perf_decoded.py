@@ -9,7 +9,7 @@ from _damon_perf import kdamond, kdamonds
 from _damon_perf_machine import (
     CPU_CLOCK, FAULTS, HOT, OTHER, PAGE, Target, has_core_pmu)
 from _damon_perf_test import (
-    HERE, Skip, case, cases, check, check_eq, main, note)
+    HERE, Skip, case, cases, check, check_eq, main, note, wait_for)
 
 TIMER = dict(CPU_CLOCK, address='decoded', sample_freq=1000, exclude_kernel=1)
 
@@ -40,6 +40,13 @@ def growth(k, name, amount):
 def check_no_addresses(k):
     grown = growth(k, 'nr_unusable', 600)
     check_eq(grown['nr_credited'], 0, f'credited, of {grown}')
+
+
+def check_page_tables_help(k):
+    """A busy target whose accesses cannot be seen must not read cold."""
+    check_no_addresses(k)
+    wait_for('too few samples', k.error,
+             lambda error: error.startswith('too few samples'))
 
 
 @case
@@ -101,7 +108,7 @@ def execute_only_code():
         note('this CPU can read all code that it can run')
         k.wait_hot()
     else:
-        check_no_addresses(k)
+        check_page_tables_help(k)
 
 
 @case
@@ -115,6 +122,7 @@ def unmapped_code():
 def no_access_is_no_fault(how):
     k = kdamond().start([decoded(exclude_kernel=0)], awkward(how))
     check_no_addresses(k)
+    k.aggregations(15)
     check_eq(k.error(), '', 'error')
 
 
@@ -124,7 +132,7 @@ def task_of_32_bits():
     if not os.path.exists(program):
         raise Skip('no 32-bit target for this machine')
     k = kdamond().start([decoded()], Target(argv=[program]), 'vaddr')
-    check_no_addresses(k)
+    check_page_tables_help(k)
 
 
 @case

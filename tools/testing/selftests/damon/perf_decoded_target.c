@@ -23,7 +23,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/random.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define AREA		((char *)0x40000000UL)
@@ -133,7 +133,8 @@ static void unmapped(void)
 
 static void kernel(void)
 {
-	for (ready(0); getrandom(HOT, MIB, 0) > 0;)
+	/* The C library's might stay in user mode. */
+	for (ready(0); syscall(SYS_getrandom, HOT, MIB, 0) > 0;)
 		;
 }
 

@@ -17,7 +17,7 @@ SIZE = 1 << 30
 PERIOD_US = 200  # the default of 5,000 a second, all on one CPU
 SAMPLES, HOT_SAMPLES = 4000, 25000
 BURSTS, BURST_STEPS = 200, 1000
-PAIRS = 100
+TIMED, ROUNDS = ('loads', 'chase', 'sqlite3', 'python'), 100
 # Of each hot set, the number of pieces and their size.
 HOT_SETS = {'contiguous': (1, 128 << 20), 'scattered': (4096, 64 << 10)}
 
@@ -81,11 +81,11 @@ def main(library: str, directory: str, name: str) -> None:
         bursts, gap_us = (BURSTS, 500) if name in ('sqlite3', 'python') else (BURSTS // 10, 20000)
         lib.sampler_step(batch, long(BURST_STEPS), long(bursts), long(gap_us),
                          f'{directory}/steps'.encode())
-    if name in ('loads', 'chase', 'sqlite3', 'python'):
+    if name in TIMED:
         kinds = [('sampler_time', 0), ('sampler_time_clock', PERIOD_US),
                  ('sampler_time', PERIOD_US)]
         result['times'] = []
-        for _ in range(PAIRS):
+        for _ in range(ROUNDS):
             times = {kind: getattr(lib, kind[0])(batch, long(kind[1]))
                      for kind in random.sample(kinds, len(kinds))}
             result['times'].append([times[kind] for kind in kinds])
