@@ -49,10 +49,10 @@ def write_event_dir(dir_path: str, event: _damon_perf.PerfEvent,
         if pmu is None:
             return 'this machine has no PMU \'%s\'' % event.pmu
         values['type'] = pmu.type()
+    if event.address == 'decoded' and write_files(dir_path, {'address': 'decoded'}):
+        return ('this kernel has no address=decoded; without --perf_event, DAMON '
+                'checks page tables')
     err = write_files(dir_path, values)
-    if err is not None and os.path.join(dir_path, 'address') in err:
-        return ('this kernel has no address=%s; without --perf_event, DAMON '
-                'checks page tables' % event.address)
     if err is not None and os.path.join(dir_path, 'cpus') in err:
         return 'cpus=%s does not fit this machine, whose CPUs are %s' % (
                 event.cpus, read(_damon_sysfs.get_sysfs_root(),

@@ -15,7 +15,7 @@
  * no guess.  It also serves where a load has overwritten its own address: in a
  * pointer chase or a loop, the next access is like the last.
  *
- * Only code is read, never data.  The task controls every byte of it, and may
+ * Only the bytes around the code are read.  The task controls them all, and may
  * change them meanwhile.  So each loop has a bound, and the worst that a task
  * can get is heat for one of its own pages, which touching it gives too.
  */

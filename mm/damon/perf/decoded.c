@@ -15,11 +15,12 @@
 #include "options.h"
 #include "walk.h"
 
-/* Made for the first event that asks, and kept. */
+/*
+ * Made for the first event that asks, and kept.  A handler that interrupts
+ * another finds kernel mode and stays out, so each has one user at a time.
+ */
 static struct damon_decode_cache __percpu *damon_perf_caches;
 static DEFINE_MUTEX(damon_perf_caches_lock);
-/* A PEBS or IBS sample may be of user mode, although its NMI lands in another handler. */
-static DEFINE_PER_CPU(int, damon_perf_nr_decoding);
 
 bool damon_perf_can_decode(void)
 {
@@ -49,8 +50,14 @@ bool damon_decode_mapped(u64 addr)
 	return damon_perf_has_page(untagged_addr((unsigned long)addr), false);
 }
 
-/* Returns false unless @regs are of 64-bit code. */
 #ifdef CONFIG_X86
+/* PEBS and IBS make up CS from the sampled instruction, but leave SS as the interrupt had it. */
+static bool damon_perf_stopped_user(struct pt_regs *regs)
+{
+	return user_mode(regs) && (regs->ss & SEGMENT_RPL_MASK) == USER_RPL;
+}
+
+/* Returns false unless @regs are of 64-bit code. */
 static bool damon_perf_read_regs(struct damon_cpu *cpu, struct pt_regs *regs)
 {
 	*cpu = (struct damon_cpu) {
@@ -68,6 +75,11 @@ static bool damon_perf_read_regs(struct damon_cpu *cpu, struct pt_regs *regs)
 	return user_64bit_mode(regs);
 }
 #else
+static bool damon_perf_stopped_user(struct pt_regs *regs)
+{
+	return user_mode(regs);
+}
+
 static bool damon_perf_read_regs(struct damon_cpu *cpu, struct pt_regs *regs)
 {
 	*cpu = (struct damon_cpu) {
@@ -87,17 +99,15 @@ static unsigned long damon_perf_decode(struct damon_perf_sample *sample)
 	struct damon_perf_ring *own = this_cpu_ptr(damon_perf_rings(sample->pf));
 	struct damon_found found;
 	struct damon_cpu cpu;
-	int err = -EBUSY;
+	int err;
 
 	/* PEBS and IBS make up the sample's registers, with the ip of another moment. */
 	if (!damon_perf_read_regs(&cpu, task_pt_regs(current))) {
 		sample->hidden = true;
 		return 0;
 	}
-	if (this_cpu_inc_return(damon_perf_nr_decoding) == 1)
-		err = damon_decode(this_cpu_ptr(damon_perf_caches), &cpu,
-				   local64_read(&own->nr_interrupts) & 1, &found);
-	this_cpu_dec(damon_perf_nr_decoding);
+	err = damon_decode(this_cpu_ptr(damon_perf_caches), &cpu,
+			   local64_read(&own->nr_interrupts) & 1, &found);
 	sample->hidden = err == -EFAULT;
 	return err ? 0 : damon_perf_virt(found.addr);
 }
@@ -107,7 +117,7 @@ void damon_perf_read_decoded(struct damon_perf_sample *sample)
 	const struct damon_feed *feed = &sample->pf->feed;
 
 	sample->has_phys = false;
-	if (!user_mode(sample->regs) || !current->mm || perf_guest_state())
+	if (!damon_perf_stopped_user(sample->regs) || !current->mm || perf_guest_state())
 		sample->virt = 0;
 	else if (feed->physical || damon_feed_wants(feed, current->mm))
 		sample->virt = damon_perf_decode(sample);

@@ -10,7 +10,8 @@
 /*
  * Walks as fast GUP does, with interrupts off to keep the tables, but takes no
  * reference: that is most of GUP's cost, on a cache line that all CPUs share.
- * If @readable, the page counts only if the task could load from it.
+ * If @readable, the page counts only if the task could load from it, and if it is
+ * no device's, where a load can have an effect.
  */
 bool damon_perf_walk(struct mm_struct *mm, unsigned long addr, bool readable, unsigned long *pfn)
 {
@@ -38,7 +39,7 @@ bool damon_perf_walk(struct mm_struct *mm, unsigned long addr, bool readable, un
 		return false;
 	if (pud_leaf(pud)) {
 		*pfn = pud_pfn(pud) + PFN_DOWN(addr & ~PUD_MASK);
-		return !readable || pud_access_permitted(pud, false);
+		return !readable || (pud_access_permitted(pud, false) && !pud_special(pud));
 	}
 
 	pmd = pmdp_get_lockless(pmd_offset_lockless(pudp, pud, addr));
@@ -46,7 +47,7 @@ bool damon_perf_walk(struct mm_struct *mm, unsigned long addr, bool readable, un
 		return false;
 	if (pmd_leaf(pmd)) {
 		*pfn = pmd_pfn(pmd) + PFN_DOWN(addr & ~PMD_MASK);
-		return !readable || pmd_access_permitted(pmd, false);
+		return !readable || (pmd_access_permitted(pmd, false) && !pmd_special(pmd));
 	}
 
 	ptep = pte_offset_map(&pmd, addr);
@@ -55,7 +56,7 @@ bool damon_perf_walk(struct mm_struct *mm, unsigned long addr, bool readable, un
 	pte = ptep_get_lockless(ptep);
 	pte_unmap(ptep);
 	*pfn = pte_pfn(pte);
-	return readable ? pte_access_permitted(pte, false) : pte_present(pte);
+	return readable ? pte_access_permitted(pte, false) && !pte_special(pte) : pte_present(pte);
 #else
 	return false;
 #endif
