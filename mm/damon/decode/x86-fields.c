@@ -83,6 +83,9 @@ static __always_inline const u8 *x86_plain_opcode(struct x86_fields *x, const u8
 		p = x86_vex(x, p - 1, *attr);
 		if (x->opcode != X86_OTHER)
 			*attr = inat_get_avx_attribute(x->opcode, x->opcode >> 8, x->prefix);
+		/* All of this map have one form, but the tables lack AMD's FMA4. */
+		if ((x->opcode & ~0xff) == X86_0F3A)
+			*attr |= INAT_MODRM | INAT_MAKE_IMM(INAT_IMM_BYTE);
 	}
 	return p;
 }

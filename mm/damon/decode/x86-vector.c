@@ -63,6 +63,13 @@ static bool x86_is(unsigned int kind, unsigned int what)
 	return (kind & what) == what;
 }
 
+/* LDMXCSR and STMXCSR, which libm runs around its arithmetic, share an opcode with much else. */
+static bool x86_is_mxcsr(const struct x86_fields *x)
+{
+	return x->opcode == (X86_0F | 0xae) && !x->prefix && x86_has_memory(x) &&
+	       X86_MODRM_REG(x->modrm) / 2 == 1;
+}
+
 /* Returns zero if the size is not known. */
 static int x86_evex_scale(const struct x86_fields *x, unsigned int kind)
 {
@@ -84,6 +91,8 @@ bool damon_x86_vector(struct damon_insn *insn, const struct x86_fields *x, u64 n
 	static const u8 * const maps[] = { x86_0f, x86_0f38, x86_0f3a };
 	unsigned int kind = x->opcode < X86_OTHER ? maps[(x->opcode >> 8) - 1][(u8)x->opcode] : 0;
 
+	if (x86_is_mxcsr(x))
+		kind = KNOWN;
 	if (!kind || (!x->has_modrm && x->opcode != X86_VZEROUPPER))
 		return false;
 	if (x86_is(kind, REG))

@@ -142,19 +142,24 @@ static bool x86_go(struct x86_state *s, enum damon_flow flow)
 	return s->x.prefix != INAT_PFX_OPNDSZ && s->x.bits != 16;
 }
 
+/* An access that has no ModRM byte, to @base + @offset. */
+static void x86_access(struct x86_state *s, unsigned int base, u64 offset)
+{
+	s->insn->op = DAMON_OP_ACCESS;
+	s->insn->bits = 64;
+	s->insn->a = base;
+	s->insn->imm = offset;
+}
+
 /* A push if @step is negative, and otherwise a pop to @dst. */
 static bool x86_stack(struct x86_state *s, int step, unsigned int dst)
 {
 	struct damon_insn *insn = s->insn;
 
-	if (x86_has_memory(&s->x)) {
+	if (x86_has_memory(&s->x))
 		damon_x86_address(insn, &s->x, s->next);
-	} else {
-		insn->op = DAMON_OP_ACCESS;
-		insn->bits = 64;
-		insn->a = X86_SP;
-		insn->imm = min(step, 0);
-	}
+	else
+		x86_access(s, X86_SP, min(step, 0));
 	insn->dst = X86_SP;
 	insn->step = step;
 	damon_insn_writes(insn, X86_SP);
@@ -360,6 +365,12 @@ static bool x86_one_byte(struct x86_state *s)
 	case 0x99:	/* CQO */
 		x86_op(s, DAMON_OP_SAR, X86_DX, X86_AX, 0, x->bits - 1);
 		return true;
+	case 0x9b:	/* FWAIT */
+		return true;
+	case 0xa0 ... 0xa3:	/* MOVABS */
+		x86_access(s, x->segment, x->imm);
+		damon_insn_writes(s->insn, x->opcode & 2 ? 0 : X86_AX);
+		return !x->addr32;
 	case 0xb0 ... 0xb7:
 		x->bits = 8;
 		fallthrough;
@@ -369,6 +380,11 @@ static bool x86_one_byte(struct x86_state *s)
 	case 0xc3:	/* RET, which old compilers give a REP */
 		s->insn->flow = DAMON_FLOW_STOP;
 		return x86_stack(s, 8, 0) || (x->prefix >= INAT_PFX_REPE && x->bits != 16);
+	case 0xc9:	/* LEAVE */
+		x86_access(s, X86_BP, 0);
+		damon_insn_writes(s->insn, X86_SP);
+		damon_insn_writes(s->insn, X86_BP);
+		return !x->prefix;
 	case 0xd8 ... 0xdf:	/* x87 */
 		x86_clobber(s, x->opcode == 0xdf && s->rm ? X86_AX : 0, 0);
 		return true;
