@@ -173,7 +173,8 @@ struct tier_round {
  * @counted:	The sizes in the scheme's statistics are this workload's.
  * @shares:	Its targets have much memory in common.
  * @caution:	A round promotes at most 1 / 2^this of the fast size.
- * @forget_at:	The jiffies before which the heat is not started afresh.
+ * @eager_until: The jiffies before which rounds do not grow rarer.
+ * @calm_until:	Those before which a further change is only an alarm.
  * @splittable:	The last round found that splitting would pay.
  * @split_at:	The jiffies before which none is tried, after a try in vain.
  * @stuck:	The folios that could not be moved.
@@ -190,7 +191,7 @@ struct damos_tier {
 	unsigned long looked;
 	u64 seen, served[NR_TIER_SIDES];
 	long resident, grown, churn;
-	unsigned long recount_at, forget_at;
+	unsigned long recount_at, eager_until, calm_until;
 	unsigned int caution;
 	bool counted, shares, splittable;
 	struct xarray stuck;

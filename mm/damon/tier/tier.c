@@ -33,9 +33,10 @@
 #define TIER_TRIAL_TIME		(5 * HZ)
 #define TIER_STALE		(30 * HZ)
 
-/* See &damos_tier->caution and ->forget_at. */
+/* See &damos_tier->caution, ->eager_until and ->calm_until. */
 #define TIER_CAUTION		2
-#define TIER_MEMORY		(16 * HZ)
+#define TIER_EAGER		(4 * HZ)
+#define TIER_CALM		(16 * HZ)
 
 /* The least and the most time before a folio that was stuck is tried again. */
 #define TIER_MIN_RETRY		(4 * HZ)
@@ -267,16 +268,20 @@ static void tier_note_growth(struct damos_tier *tier)
 }
 
 /*
+ * The first rounds after a change find too few new samples to act on, and must not slow the next.
+ *
  * Sorting pages by heat leaves all the samples on the fast node.  By physical address they would
- * outweigh the new ones for minutes, and make the pages that are demoted look hot.
+ * outweigh the new ones for seconds, and make the pages that are demoted look hot.
  */
 static void tier_note_change(struct damos_tier *tier)
 {
 	tier->caution = TIER_CAUTION;
-	if (!tier->physical || time_is_after_jiffies(tier->forget_at))
+	if (time_is_after_jiffies(tier->calm_until))
 		return;
-	damon_heat_forget(tier->ctx);
-	tier->forget_at = jiffies + TIER_MEMORY;
+	if (tier->physical)
+		damon_heat_forget(tier->ctx);
+	tier->eager_until = jiffies + TIER_EAGER;
+	tier->calm_until = jiffies + TIER_CALM;
 	tier_pace_ended(&tier->pace, ktime_to_ms(ktime_get()), 0, true);
 }
 
@@ -296,7 +301,7 @@ static struct damos_tier *tier_of(struct damon_ctx *ctx, struct damos *s)
 		.ctx = ctx, .scheme = s, .attrs = s->tier_attrs,
 		.physical = !damon_target_has_pid(ctx),
 		.looked = jiffies - TIER_LOOK, .split_at = jiffies, .retry_at = jiffies,
-		.forget_at = jiffies, .caution = TIER_CAUTION,
+		.eager_until = jiffies + TIER_EAGER, .calm_until = jiffies, .caution = TIER_CAUTION,
 	};
 	xa_init(&tier->stuck);
 	s->tier = tier;
@@ -378,7 +383,8 @@ void damos_tier_apply(struct damon_ctx *ctx, struct damos *s)
 		return;
 	tier_pace_ended(&tier->pace, ktime_to_ms(ktime_get()),
 			(round->cost + (round->fruitful ? 0 : round->move_cost)) / NSEC_PER_MSEC,
-			round->fruitful || tier->splittable);
+			round->fruitful || tier->splittable ||
+			time_is_after_jiffies(tier->eager_until));
 	tier_end(tier);
 }
 
