@@ -20,7 +20,7 @@ LARGE, SMALL, SMALL_RATE = GIB, 256 * MIB, 1250
 
 STEADY_S, LATE_S, MOVED_S, SCANNED_S, UNIFORM_S = 60, 5, 10, 3, 15
 PAD = 2 * PAD_SAMPLES
-SCAN_LOADS = 2  # from each page
+SCAN_LOADS = 8  # from each page
 
 STEPS: list[Step] = [
     (STEADY_S / 2, {}), (STEADY_S / 2 - LATE_S, {}), (LATE_S, {}), (MOVED_S, {'seed': 2}),
@@ -52,19 +52,19 @@ class Case:
         size = self.heat.size
         return placement.Run(
             {'size': size, 'node': self.node, 'pages': self.pages, 'scatter': self.heat.scatter},
-            {**self.heat.options, 'seed': 1, 'pad': PAD * LARGE // size},
+            {**self.heat.options, 'seed': 1, 'pad': PAD},
             f'damo tier --fast_size {self.amount}'
             + ' --target_pid $PID' * (self.scope == 'process')
             + f' --perf_rate {SMALL_RATE}' * (size == SMALL),
             STEPS[:None if self.upset else RESETTLED])
 
 
-CASES = (Case(Scatter(LARGE, 'quarter', 64 * KIB), upset=True),
+CASES = (Case(Scatter(LARGE, 'quarter', 64 * KIB)),
          Case(Scatter(LARGE, 'quarter', 64 * KIB), scope='whole machine'),
          Case(Scatter(SMALL, 'power', PAGE), upset=True),
          Case(Scatter(SMALL, 'power', 64 * KIB), 16),
-         Case(Scatter(SMALL, 'power', 64 * KIB), 2),
-         Case(Scatter(SMALL, 'quarter', 64 * KIB), node=0),
+         Case(Scatter(SMALL, 'power', 64 * KIB, scatter=PAGE), 2),
+         Case(Scatter(SMALL, 'quarter', 64 * KIB), node=0, upset=True),
          Case(Scatter(SMALL, 'quarter', HUGE), pages='thp', node=0),
          Case(Scatter(SMALL, 'power', PAGE), 16, pages='thp'),
          Case(Scatter(SMALL, 'quarter', 64 * KIB, scatter=PAGE), scope='whole machine'))
@@ -103,8 +103,9 @@ def reduce(case: Case, got: Outcome) -> Json:
            'cpu': cpu(SETTLED), 'cpu_half': cpu(HALF),
            'split': got.state(STEADY)['split_bytes'] / case.heat.size,
            'whole': _whole(got.pieces(STEADY), case.amount) if case.pages == 'thp' else None,
-           'states': [[row[name] for name in ('time', 'kdamond_s', 'migrated', 'nr_rounds')]
-                      for row in got.raw['rows']]}
+           'steps': [[*(got.change(name, step - 1, step)
+                        for name in ('time', 'kdamond_s', 'migrated', 'nr_rounds')),
+                      got.served(step)] for step in range(len(got.pagemaps))]}
     if case.upset:
         row |= {'before_scan': got.served(RESETTLED), 'after_scan': got.served(SCANNED),
                 'scan_s': got.change('time', RESETTLED, SCANNED) - SCANNED_S,

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from . import damon, nodes
+from . import damon, memsim, nodes
 from .damon import write
 from .hotset import Hotset
 from .tiering import FAST, SLOW, counters, make_nonzero, set_numa_balancing
@@ -57,7 +57,8 @@ def follow(run: Json) -> dict[str, bytes]:
     if run['room']:
         nodes.widen_fast_node(run['room'])
     set_numa_balancing(not run['command'], True)
-    rows, kept = [state()], {}
+    with memsim.Unseen() as unseen:
+        rows, kept = [state()], {}
     hotset.set(paused=0)
     due = time.monotonic()
     # Nothing moves while a page map is read.
@@ -68,8 +69,9 @@ def follow(run: Json) -> dict[str, bytes]:
             due = time.monotonic()
         due += seconds
         time.sleep(max(0, due - time.monotonic()))
-        kept[str(number)] = damon.pagemap(hotset.pid, *truth['map'])
-        rows.append(state())
+        with unseen:
+            kept[str(number)] = damon.pagemap(hotset.pid, *truth['map'])
+            rows.append(state())
     os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
     nodes.stop()
     hotset.close()

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The emulated sampler's timing, cache, log and exact access counts."""
 
+import os
 import time
 from pathlib import Path
 
@@ -15,6 +16,20 @@ def put(name: str, value: object) -> None:
 
 def get(name: str) -> bytes:
     return Path(DEBUGFS, name).read_bytes()
+
+
+class Unseen:
+    """Stops the counters of CPU 0.  A script makes far more accesses than a padded workload."""
+
+    def __init__(self) -> None:
+        self.fd = os.open(f'{DEBUGFS}/silent', os.O_WRONLY)
+
+    def __enter__(self) -> 'Unseen':
+        os.write(self.fd, b'0\n')
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        os.write(self.fd, b'\n')
 
 
 def stats() -> dict[str, int]:
