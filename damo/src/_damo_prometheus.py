@@ -77,11 +77,12 @@ def quoted(value: object) -> str:
 def text(report: dict[str, Any]) -> str:
     lines: dict[str, list[str]] = {name: [] for name in metrics}
     lines['health'].append('%shealth %d' % (prefix, report['code']))
+    # Two names can be written alike, and one series twice spoils the whole file.
+    cgroups = [quoted(monitor['cgroup']) for monitor in report['monitors']]
     for monitor in report['monitors']:
         # A cgroup keeps its series when it comes back on another kdamond.
-        twins = [m for m in report['monitors'] if m['cgroup'] == monitor['cgroup']]
         own = {'cgroup': monitor['cgroup']} if monitor['cgroup'] else {}
-        if not own or len(twins) > 1:
+        if not own or cgroups.count(quoted(monitor['cgroup'])) > 1:
             own['kdamond'] = monitor['kdamond']
         for name, labels, value in samples_of(monitor):
             lines[name].append('%s%s{%s} %s' % (prefix, name, ','.join(

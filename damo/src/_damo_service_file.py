@@ -64,7 +64,7 @@ def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     first, whole = 0, ''
     for nr, line in enumerate([*text.split('\n'), ''], 1):
         first = first if whole else nr
-        whole += re.sub(r'(^|\s)#.*', '', line).rstrip()
+        whole += re.sub(r'''("[^"]*"|'[^']*')|(?:^|\s)#.*''', r'\1', line).rstrip()
         if re.search(r'\s\\$', whole):
             whole = whole[:-1]
         elif whole:

@@ -91,10 +91,6 @@ def start(args: argparse.Namespace) -> None:
             action=_damon_tier.action, apply_interval_us=apply_interval_us,
             quotas=_damon.DamosQuotas(sz_bytes=rate, reset_interval_ms=1000),
             tier=tier)
-    if args.cgroup:
-        # The action counts the workload's memory by this filter.
-        scheme.filters = [_damon.DamosFilter('memcg', True, allow=True,
-                                             memcg_path=args.cgroup)]
     kdamonds[0].contexts[0].schemes = [scheme]
 
     damo_start.handle_modules(args)

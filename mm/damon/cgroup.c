@@ -12,7 +12,7 @@
 
 #include "cgroup.h"
 
-/* Without a reference to @folio, the answer may be out of date at once. */
+/* The caller holds @folio, by a reference or by a page table lock. */
 bool damon_cgroup_has_folio(const struct damon_ctx *ctx, struct folio *folio)
 {
 	struct mem_cgroup *memcg;
@@ -28,15 +28,34 @@ bool damon_cgroup_has_folio(const struct damon_ctx *ctx, struct folio *folio)
 	return false;
 }
 
-/* Takes no reference, as page_cgroup_ino() takes none. */
 bool damon_cgroup_has_pfn(const struct damon_ctx *ctx, unsigned long pfn)
 {
+	struct folio *folio;
 	struct page *page;
+	bool has;
 
 	if (!ctx->cgroup_id)
 		return true;
 	page = pfn_to_online_page(pfn);
-	return page && damon_cgroup_has_folio(ctx, page_folio(page));
+	if (!page)
+		return false;
+	/* A free page can become a tail at any time, whose memcg_data means something else. */
+	folio = page_folio(page);
+	if (!folio_try_get(folio))
+		return false;
+	has = page_folio(page) == folio && damon_cgroup_has_folio(ctx, folio);
+	folio_put(folio);
+	return has;
+}
+
+/* On cgroup v1, a cgroup cannot be found by its id. */
+bool damon_cgroup_supported(void)
+{
+#ifdef CONFIG_MEMCG
+	return cgroup_subsys_on_dfl(memory_cgrp_subsys);
+#else
+	return false;
+#endif
 }
 
 /* Has the cgroup been removed, or lost its memory controller? */

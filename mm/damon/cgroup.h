@@ -8,6 +8,7 @@
 
 bool damon_cgroup_has_folio(const struct damon_ctx *ctx, struct folio *folio);
 bool damon_cgroup_has_pfn(const struct damon_ctx *ctx, unsigned long pfn);
+bool damon_cgroup_supported(void);
 bool damon_cgroup_gone(const struct damon_ctx *ctx);
 
 #endif /* _DAMON_CGROUP_H */

@@ -14,8 +14,10 @@
 
 #include <linux/math64.h>
 #include <linux/memblock.h>
+#include <linux/memory_hotplug.h>
 #include <linux/sched/signal.h>
 
+#include "../page_alloc.h"
 #include "cgroup.h"
 #include "ranking.h"
 
@@ -33,6 +35,17 @@ static u64 damon_row_rate_of(const union damon_ranking_row *row, u64 bytes)
 	return mul_u64_u64_div_u64(row->range.rate, bytes, damon_row_bytes(row));
 }
 
+/* The pfn after the free block or folio that begins at @pfn.  Unlocked, as in compaction. */
+static unsigned long damon_pfn_after(unsigned long pfn)
+{
+	struct page *page = pfn_to_online_page(pfn);
+	unsigned long order = 0;
+
+	if (page)
+		order = PageBuddy(page) ? buddy_order_unsafe(page) : compound_order(page);
+	return order <= MAX_PAGE_ORDER ? ALIGN(pfn + 1, 1UL << order) : pfn + 1;
+}
+
 /* Appends the runs of the cgroup's pages in @row, with no heat yet.  Returns their bytes. */
 static s64 damon_ranking_add_runs(struct damon_ranking *runs, const struct damon_ctx *ctx,
 				  const union damon_ranking_row *row)
@@ -43,19 +56,22 @@ static s64 damon_ranking_add_runs(struct damon_ranking *runs, const struct damon
 
 	for_each_valid_pfn(pfn, PFN_UP(row->range.start), end) {
 		union damon_ranking_row run = { .range = { PFN_PHYS(pfn), PFN_PHYS(pfn) } };
+		unsigned long nr = min(damon_pfn_after(pfn), end) - pfn;
+		bool ours = damon_cgroup_has_pfn(ctx, pfn);
 
 		if (IS_ALIGNED(pfn, MAX_ORDER_NR_PAGES)) {
 			if (fatal_signal_pending(current))
 				return -EINTR;
 			cond_resched();
 		}
-		if (!damon_cgroup_has_pfn(ctx, pfn))
+		pfn += nr - 1;
+		if (!ours)
 			continue;
 		if ((runs->nr == first || runs->rows[runs->nr - 1].range.end != run.range.start) &&
 		    damon_ranking_add(runs, run))
 			return -ENOMEM;
-		runs->rows[runs->nr - 1].range.end += PAGE_SIZE;
-		bytes += PAGE_SIZE;
+		runs->rows[runs->nr - 1].range.end += PFN_PHYS(nr);
+		bytes += PFN_PHYS(nr);
 	}
 	return bytes;
 }

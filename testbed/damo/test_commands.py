@@ -78,7 +78,7 @@ def damo(args, ok=True, prepare=lambda: None, stop_after=None):
     def child():
         for fd, name in (1, 'stdout'), (2, 'stderr'):
             os.dup2(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), fd)
-        sys.argv = ['damo', *args.split()]
+        sys.argv = ['damo', *(args.split() if isinstance(args, str) else args)]
         prepare()
         main()
 
@@ -330,7 +330,9 @@ def stock_kernel(work):
     assert damo('report damon').stdout == stock('report damon').stdout
     assert 'total size: 64.000 MiB' in damo('report access').stdout
     assert 'CONFIG_DAMON_PERF' in damo('report hotset', ok=False).stderr
+    assert 'damon_health 0' in damo('health --format prometheus').stdout
     damo('stop')
+    assert 'CONFIG_DAMON_PERF' in damo('start --cgroup /', ok=False).stdout
     assert 'verdict: FAIL' in damo('perf_check', ok=False).stdout
 
 

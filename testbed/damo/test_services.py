@@ -167,6 +167,28 @@ def health_follows_the_sampler(work):
     wait_code(2)
 
 
+def any_name_stays_text(_):
+    """The first two print alike."""
+    names = [os.fsdecode(name) for name in (
+        b'a\xff', b'a\\xff', b'"} 1 #\r\x1b[2J\xe2\x80\xa8 $(reboot) %s ')]
+    enable_memory()
+    for name in names:
+        (ROOT / name).mkdir()
+        damo(['start', '--cgroup', name, '--perf_event', 'minor-faults'])
+    damo(['stop', '--cgroup', names[2]])
+    damo(['tier', '--cgroup', names[2], '--fast_node', '1', *RATE.split()])
+    damo('report access')
+    assert [m['cgroup'] for m in report('health')['monitors']] == ['/' + n for n in names]
+    for command in 'health', 'report tier', 'report damon':
+        assert damo(command, ok=None).stdout.replace('\n', '').isprintable(), command
+    out = damo('health --format prometheus', ok=None).stdout
+    Path(os.environ['VM_OUT'], 'names.prom').write_text(out)
+    assert re.findall(r'(?m)^damon_monitor_health(.*) \d$', out) == [
+        r'{cgroup="/a\\xff",kdamond="0"}', r'{cgroup="/a\\xff",kdamond="1"}',
+        r'{cgroup="/\"} 1 #\\r\\x1b[2J\\u2028 $(reboot) %s "}'], out
+    damo('stop')
+
+
 def no_prompt_without_a_terminal(work):
     DAMON_STAT.write_text('Y')
     try:
@@ -213,6 +235,21 @@ def events_as_typed(work):
         hook('personality', 'default')
 
 
+def perf_resolves_a_model_s_event(work):
+    def on_skylake():
+        os.environ.update(PATH='/usr/bin:/bin', PERF_CPUID='GenuineIntel-6-55-4')
+
+    hook('personality', 'pebs')
+    try:
+        damo(f'start --perf_event mem_inst_retired.all_loads {work.target}', prepare=on_skylake)
+        assert int(read(CONTEXT / 'monitoring_attrs/perf_events/0/config'), 0) == 0x81d0
+        with work:
+            wait_for('samples', lambda: counted('nr_credited', 100))
+        KDAMOND.state('off')
+    finally:
+        hook('personality', 'default')
+
+
 def a_child_is_listed_once(_):
     """SIGTERM ends the record after several polls."""
     def targets():
@@ -238,7 +275,7 @@ def a_child_is_listed_once(_):
             os.kill(child, 9)
     assert max(seen) == 1 and not KDAMOND.running(), seen
     with file_on_path():
-        out = damo('report wss --input job').stdout
+        out = damo('report wss --per_target --exclude_samples 0 --input job').stdout
     assert out.count('# avr:') == 2, out
 
 
@@ -274,8 +311,9 @@ def stock_damo_beside_a_cgroup(work):
 
 
 CASES = [cgroup_live_and_recorded, two_cgroups_tiered, health_follows_the_sampler,
-         no_prompt_without_a_terminal, refusals_lose_nothing, events_as_typed,
-         a_child_is_listed_once, kernel_without_the_new_files, stock_damo_beside_a_cgroup]
+         any_name_stays_text, no_prompt_without_a_terminal, refusals_lose_nothing,
+         events_as_typed, perf_resolves_a_model_s_event, a_child_is_listed_once,
+         kernel_without_the_new_files, stock_damo_beside_a_cgroup]
 
 if __name__ == '__main__':
     main(CASES)

@@ -23,6 +23,7 @@ METRICS = Path(os.environ['OUT'], 'damo.prom')
 EVENT = '--perf_event memsim/loads,freq=500/'
 CONFIG = Path('/etc/damo/service.conf')
 LOAD, IDLE = '/system.slice/load.service', r'/system.slice/an\x2didle.service'
+ODD = '/odd"} 1 #\t\\n\N{SNOWMAN}'
 
 
 def monitored():
@@ -69,6 +70,7 @@ def it_starts_what_the_file_lists():
         file.write(f'tier --cgroup {LOAD} --fast_node 1 --slow_node 0 --fast_size 4M '
                    f'{EVENT}\n'
                    f'start --cgroup /sys/fs/cgroup{IDLE} {EVENT}\n'
+                   f"start --cgroup '{ODD}' {EVENT}\n"
                    f'health --format prometheus --output {METRICS}\n')
     must('systemctl', 'enable', '--now', 'damo')
     must('systemctl', 'start', os.path.basename(IDLE))
@@ -83,8 +85,15 @@ def tiering_and_monitoring_come_back():
     check(metric('tier_bytes', tier='fast') <= 4 * MIB, 'over the limit')
 
 
+def an_odd_name_stays_text():
+    """The host gives this file to promtool."""
+    os.mkdir(f'/sys/fs/cgroup{ODD}')
+    line = r'damon_monitor_health{cgroup="/odd\"} 1 #\\t\\n' '\N{SNOWMAN}"} '
+    wait_for('its metrics', METRICS.read_text, lambda text: f'\n{line}' in text)
+
+
 def a_restarted_service_is_followed():
-    before = wait_monitored('both cgroups', LOAD, IDLE)
+    before = wait_monitored('all cgroups', LOAD, IDLE, ODD)
     must('systemctl', 'restart', os.path.basename(LOAD))
     after = wait_for('a new kdamond', monitored,
                      lambda found: found.get(LOAD, before[LOAD]) != before[LOAD])
@@ -103,8 +112,8 @@ def stopping_the_unit_stops_damon():
 
 # Unlike the selftests' main(), this leaves the kdamonds as they are.
 CASES = {'install': [the_unit_is_disabled_at_first, it_starts_what_the_file_lists],
-         'reboot': [tiering_and_monitoring_come_back, a_restarted_service_is_followed,
-                    stopping_the_unit_stops_damon]}[BOOT]
+         'reboot': [tiering_and_monitoring_come_back, an_odd_name_stays_text,
+                    a_restarted_service_is_followed, stopping_the_unit_stops_damon]}[BOOT]
 _damon_perf_test.ksft.print_header()
 _damon_perf_test.ksft.set_plan(len(CASES))
 for each in CASES:

@@ -94,6 +94,15 @@ class TestHealth(_fake_cgroups.CgroupTestCase):
                      'damon_enough_samples{%s} 1' % label]:
             self.assertIn(line, lines)
 
+    def test_names_that_print_alike_keep_their_series_apart(self):
+        for name in 'a\x01', r'a\x01':
+            self.make_cgroup(name)
+            self.damo(['start', '--cgroup', name])
+        series = [line.rpartition(' ')[0]
+                  for line in self.health(0, '--format prometheus').splitlines()
+                  if line.startswith('damon_monitor_health')]
+        self.assertEqual(len(set(series)), 2, series)
+
     def test_output_file(self):
         path = self.root + '/out/damo.prom'
         self.damo('health --output ' + path, ok=False)

@@ -47,6 +47,10 @@ class TestService(_fake_cgroups.CgroupTestCase):
                      'start \\ \r\n  --cgroup\xa0a\\x2db \\\n']:
             self.assertEqual(self.check(text), "damo start --cgroup 'a\\x2db'\n")
 
+    def test_quotes_keep_a_name_whole(self):
+        self.assertEqual(self.check('start --cgroup "a #1" # it\'s "ours"'),
+                         "damo start --cgroup 'a #1'\n")
+
     def test_mistakes_name_the_line(self):
         for text, words in [
                 ('stop', 'should begin with start'),

@@ -56,30 +56,24 @@ long tier_size(const struct damos_tier *tier)
 	return min_t(s64, PFN_DOWN(tier->attrs.fast_bytes ?: U64_MAX), max(managed - kept, 0));
 }
 
-/* The filter of @s if it has just one, and that passes just one cgroup.  Otherwise NULL. */
-static struct damos_filter *tier_cgroup_filter(struct damos *s)
-{
-	struct damos_filter *filter = list_first_entry(&s->ops_filters, typeof(*filter), list);
-
-	return list_is_singular(&s->ops_filters) && filter->type == DAMOS_FILTER_TYPE_MEMCG &&
-	       filter->matching == filter->allow ? filter : NULL;
-}
-
 /* Does tier_counter() give the pages of just the workload of this round? */
 bool tier_has_counters(const struct damos_tier *tier)
 {
-	return !tier->round->survey.partial &&
-	       (list_empty(&tier->scheme->ops_filters) || tier_cgroup_filter(tier->scheme));
+	u64 id;
+
+	return !tier->round->survey.partial && damos_takes_cgroup(tier->scheme, &id);
 }
 
 /* The pages on @side: those of the workload's cgroup, if it is one, and otherwise all. */
 long tier_counter(const struct damos_tier *tier, enum tier_side side)
 {
-	struct damos_filter *filter = tier_cgroup_filter(tier->scheme);
-	struct mem_cgroup *memcg = filter ? mem_cgroup_get_from_id(filter->memcg_id) : NULL;
+	struct mem_cgroup *memcg;
 	long pages;
+	u64 id;
 
-	if (filter && !memcg)
+	damos_takes_cgroup(tier->scheme, &id);
+	memcg = id ? mem_cgroup_get_from_id(id) : NULL;
+	if (id && !memcg)
 		return 0;
 	if (memcg)
 		mem_cgroup_flush_stats(memcg);

@@ -66,7 +66,7 @@ static bool tier_visit(struct tier_walk *w, struct folio *folio, struct page *pa
 	    folio_nid(folio) != tier_nid(w->tier, found.side) || folio_is_zone_device(folio) ||
 	    (w->pieces && !tier_weigh(w, &found)))
 		return true;
-	if (!(w->pieces && found.pieces->allowed) && damos_folio_filter_out(w->tier->scheme, folio))
+	if (!damos_takes_folio(w->tier->scheme, folio, w->pieces && found.pieces->allowed))
 		return true;
 	if (w->look) {
 		w->look(w->tier, &found, w->data);

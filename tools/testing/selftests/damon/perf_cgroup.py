@@ -3,16 +3,18 @@
 
 """A context that is confined to a cgroup, beside a busy neighbour."""
 
+import contextlib
 import os
+import re
 import struct
 
 from _damon_perf import Kdamond, kdamond
 from _damon_perf_machine import (
-    HOT, MIB, PAGE, SIZE, Target, check_no_counters, online_cpus, sampler,
-    sampler_cpus, sampler_stat)
+    HOT, MIB, PAGE, SIZE, Target, check_no_counters, huge_target, online_cpus,
+    parse_list, sampler, sampler_cpus, sampler_stat)
 from _damon_perf_test import (
     KDAMONDS, Skip, case, check, check_eq, defer, errno_of, main, mount_point,
-    read, wait_for, write)
+    override, read, wait_for, write)
 
 OURS, THEIRS = '/damon_ours', '/damon_theirs'
 
@@ -30,8 +32,18 @@ def new_cgroup(path, controller='memory'):
     return root + path
 
 
-def target_in(cgroup, pages='empty'):
-    target = Target(pages)
+@contextlib.contextmanager
+def inside(cgroup):
+    home = mount_point('cgroup2') + read('/proc/self/cgroup').rpartition('::')[2]
+    write(f'{cgroup}/cgroup.procs', 0)
+    try:
+        yield
+    finally:
+        write(f'{home}/cgroup.procs', 0)
+
+
+def target_in(cgroup):
+    target = Target('empty', cpu=online_cpus()[0])
     write(f'{cgroup}/cgroup.procs', target.pid)
     return target
 
@@ -42,9 +54,8 @@ def filled_target_in(cgroup):
     return target
 
 
-def start(path, k=None, events=None):
-    k = (k or kdamond()).stage([sampler()] if events is None else events,
-                               ops='paddr')
+def start(path, k=None):
+    k = (k or kdamond()).stage([sampler()], ops='paddr')
     k.set('cgroup_path', path)
     k.state('on')
     return k
@@ -88,8 +99,6 @@ def the_ranking_has_just_the_pages_of_the_subtree():
     k = start(OURS)
     ours = target_in(new_cgroup(f'{OURS}/below'))
     theirs = target_in(new_cgroup(THEIRS))
-    for target in ours, theirs:
-        target.pin(online_cpus()[0])
     for offset in range(HOT[0], HOT[0] + 2 * MIB, 8 * PAGE):
         for target in ours, theirs:
             target.do('touch', offset, 8 * PAGE)
@@ -102,6 +111,19 @@ def the_ranking_has_just_the_pages_of_the_subtree():
     check_eq(set(theirs.frames(0, SIZE)) & set(rates), set(), 'foreign pages')
     check_eq(nr_bytes, len(rates) * PAGE, 'monitored bytes')
     check(nr_bytes <= int(read(f'{top}/memory.current')), 'more than charged')
+
+
+@case
+def huge_pages_are_ranked_whole():
+    with inside(new_cgroup(OURS)):
+        ours = huge_target()
+    with inside(new_cgroup(THEIRS)):
+        theirs = huge_target()
+    k = start(OURS)
+    k.wait_more()
+    pages = set(ranking(k)[1])
+    check_eq(set(ours.frames(0, SIZE)) - pages, set(), 'missing pages')
+    check_eq(set(theirs.frames(0, SIZE)) & pages, set(), 'foreign pages')
 
 
 @case
@@ -143,6 +165,42 @@ def schemes_leave_a_neighbour_alone():
                  lambda stats: int(stats[1]) > 1)
         check_eq(passed() > 0, target is ours, 'the page was taken')
         k.state('off')
+
+
+@case
+def tiering_counts_and_moves_only_the_cgroup():
+    """With no filter to say so."""
+    def anon_bytes(cgroup):
+        line = re.search('(?m)^anon .*', read(f'{cgroup}/memory.numa_stat'))[0]
+        return {int(node): int(nr) for node, nr in re.findall(r'N(\d+)=(\d+)', line)}
+
+    def used():
+        k.state('update_schemes_stats')
+        return int(k.get('schemes/0/tier/stats/fast_used_bytes'))
+
+    path = '/sys/devices/system/node/has_memory'
+    nodes = parse_list(read(path)) if os.path.exists(path) else []
+    if len(nodes) < 2:
+        raise Skip('needs two nodes with memory')
+    override('/proc/sys/kernel/numa_balancing', 0)
+    top, beside = new_cgroup(OURS), new_cgroup(THEIRS)
+    ours = filled_target_in(new_cgroup(f'{OURS}/below'))
+    filled_target_in(beside)
+    ours.do('access', *HOT)
+    fast = max(nodes, key=anon_bytes(top).get)
+    slow, limit = min({*nodes} - {fast}), 4 * MIB
+
+    k = kdamond()
+    k.set_scheme('tier')
+    if not os.path.exists(f'{k.ctx}/schemes/0/tier'):
+        raise Skip('needs CONFIG_DAMON_TIER')
+    for name, value in ('fast_nid', fast), ('slow_nid', slow), ('fast_bytes', limit):
+        k.set(f'schemes/0/tier/{name}', value)
+    k.set('schemes/0/access_pattern/sz/max', 2**63)
+    start(OURS, k)
+    wait_for('the cgroup at its limit', lambda: (anon_bytes(top)[fast], used()),
+             lambda sizes: limit // 2 < min(sizes) and max(sizes) <= limit)
+    check_eq(anon_bytes(beside)[slow], 0, 'demoted bytes of the neighbour')
 
 
 @case
