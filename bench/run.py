@@ -23,7 +23,7 @@ from .trial import Json
 HERE = Path(__file__).parent
 SECTIONS = ['scatter', 'paddr', 'programs', 'service',
             'accuracy', 'patterns', 'moving', 'forgetting', 'targets',
-            'cost', 'budget',
+            'cost', 'budget', 'defaults',
             'capacity', 'peers', 'goals', 'tiering',
             'decoded', 'hardware']
 

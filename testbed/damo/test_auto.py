@@ -8,7 +8,8 @@ import test_commands
 from test_commands import AREA, KDAMOND, MIB, damo, hook
 
 READ, WRITTEN = (20 * MIB, MIB), (40 * MIB, MIB)
-PERIOD = 1 << 16
+PERIOD = 1 << 11
+WORK = 'steady', *READ, 10**6, WRITTEN[0]
 
 
 @contextlib.contextmanager
@@ -17,7 +18,7 @@ def running(work, personality, options):
     hook('personality', personality)
     try:
         stderr = damo(f'start {options}').stderr
-        work.process.do('access', *READ, *WRITTEN)
+        work.process.do(*WORK)
         yield stderr
     finally:
         work.process.do('idle')
@@ -35,7 +36,7 @@ def estimated_and_real_accesses(work):
     work.process.do('idle')
     stats = [KDAMOND.stats(index) for index in range(nr_events())]
     real = int(hook('stat', 'accesses'))
-    work.process.do('access', *READ, *WRITTEN)
+    work.process.do(*WORK)
     return sum(s['nr_samples'] - s['nr_unusable'] for s in stats) * PERIOD, real
 
 

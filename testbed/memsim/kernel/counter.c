@@ -64,7 +64,8 @@ void memsim_program(struct perf_event *event)
 	bool missed = hw->flags & MEMSIM_EVENT_MISSES && !memsim_misses;
 	enum memsim_kind kind = hw->config + (missed ? MEMSIM_MISSED : 0);
 	u64 now = memsim_total(state->regs, kind) >> hw->config_base;
-	bool counting = !(hw->state & PERF_HES_STOPPED) && !event->attr.exclude_user &&
+	bool counting = !(hw->state & PERF_HES_STOPPED) &&
+			(!memsim_excludes(event) || memsim_model(event)->filters_late) &&
 			!(hw->flags & MEMSIM_EVENT_DEAD) && !memsim_has_fault(MEMSIM_SILENT) &&
 			!(event->attr.exclude_guest && memsim_has_fault(MEMSIM_GUEST));
 

@@ -23,6 +23,8 @@
  * @read_step:	If not 0, a read does nothing until it has counted so many more.
  * @system_wide: It belongs to no CPU and no task.
  * @in_irq:	It delivers in IRQ context, not in the NMI.
+ * @reloads_late: It begins the next period after the overflow handler, and not before.
+ * @filters_late: It interrupts for what the event excludes, and then drops the sample.
  * @groups:	Its sysfs files.
  * @init:	Checks an event, and sets its hw.config and hw.flags.
  * @check_period: Checks a period that is changed in place.  Optional.
@@ -40,6 +42,8 @@ struct memsim_model {
 	unsigned int read_step;
 	bool system_wide;
 	bool in_irq;
+	bool reloads_late;
+	bool filters_late;
 	const struct attribute_group **groups;
 	int (*init)(struct perf_event *event);
 	int (*check_period)(struct perf_event *event, u64 period);
@@ -61,6 +65,7 @@ enum memsim_fault {
 	MEMSIM_ERROR,
 	MEMSIM_REFUSE,
 	MEMSIM_GUEST,
+	MEMSIM_KERNEL,
 	MEMSIM_NR_FAULTS
 };
 
@@ -74,6 +79,12 @@ extern struct cpumask memsim_faults[MEMSIM_NR_FAULTS];
 static inline bool memsim_has_fault(enum memsim_fault fault)
 {
 	return cpumask_test_cpu(smp_processor_id(), &memsim_faults[fault]);
+}
+
+static inline bool memsim_excludes(struct perf_event *event)
+{
+	return memsim_has_fault(MEMSIM_KERNEL) ? event->attr.exclude_kernel :
+						 event->attr.exclude_user;
 }
 
 extern bool memsim_misses;

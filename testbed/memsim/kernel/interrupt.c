@@ -55,8 +55,9 @@ static void memsim_timed_handler(struct perf_event *event, struct perf_sample_da
 	memsim_stat_add(MEMSIM_TIMED, 1);
 }
 
+/* @access is NULL if the sample has no address. */
 static void memsim_overflow(struct perf_event *event, struct perf_sample_data *data,
-			    struct pt_regs *regs)
+			    struct pt_regs *regs, const struct memsim_access *access)
 {
 	struct memsim_irq_state *irq = this_cpu_ptr(&irq_state);
 
@@ -66,6 +67,15 @@ static void memsim_overflow(struct perf_event *event, struct perf_sample_data *d
 	 */
 	if (irq->tick_ns > TICK_NSEC / 2)
 		event->hw.interrupts = INT_MAX;
+	if (memsim_excludes(event)) {
+		perf_event_account_interrupt(event);
+		memsim_stat_add(MEMSIM_FILTERED, 1);
+		return;
+	}
+	if (access)
+		memsim_log(access, data->period);
+	else
+		memsim_stat_add(MEMSIM_NOADDR, 1);
 
 	irq->handler = event->overflow_handler;
 	if (memsim_timing)
@@ -118,18 +128,18 @@ static void memsim_deliver(struct perf_event *event, const struct memsim_cpu *cp
 	if (has_branch_stack(event))
 		memsim_save_branches(event, &data, cpu);
 
-	/* As on x86, the next period starts before perf can change or stop it. */
-	memsim_program(event);
+	/* In most drivers, the next period starts before perf can change or stop it. */
+	if (!memsim_model(event)->reloads_late)
+		memsim_program(event);
 
 	if (event->hw.flags & MEMSIM_EVENT_BATCHED && ++event->hw.last_tag % PEBS_BATCH) {
 		perf_event_output(event, &data, &regs);
 		memsim_stat_add(MEMSIM_BYPASSED, 1);
-		return;
+	} else {
+		memsim_overflow(event, &data, &regs, has_addr ? access : NULL);
 	}
-	memsim_stat_add(MEMSIM_NOADDR, !has_addr);
-	if (has_addr)
-		memsim_log(access, data.period);
-	memsim_overflow(event, &data, &regs);
+	if (memsim_model(event)->reloads_late)
+		memsim_program(event);
 }
 
 /* Delivers the samples of the models that use this context. */

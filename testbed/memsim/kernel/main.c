@@ -14,6 +14,7 @@ static const char * const stat_names[MEMSIM_NR_STATS] = {
 	[MEMSIM_DELIVERED_NMI] = "delivered_nmi",
 	[MEMSIM_DELIVERED_IRQ] = "delivered_irq",
 	[MEMSIM_BYPASSED] = "bypassed",
+	[MEMSIM_FILTERED] = "filtered",
 	[MEMSIM_NOADDR] = "noaddr",
 	[MEMSIM_PAGE0] = "page0",
 	[MEMSIM_NESTED] = "nested",
@@ -32,6 +33,7 @@ static const char * const fault_names[MEMSIM_NR_FAULTS] = {
 	[MEMSIM_ERROR] = "error",
 	[MEMSIM_REFUSE] = "refuse",
 	[MEMSIM_GUEST] = "guest",
+	[MEMSIM_KERNEL] = "kernel",
 };
 
 static u64 total_of(enum memsim_kind kind)

@@ -785,6 +785,29 @@ static void ibs_counts_only_when_it_stops(void)
 	}
 }
 
+static void ibs_interrupts_for_what_it_excludes(void)
+{
+	uint64_t filtered = figure("filtered");
+	struct perf_event_attr attr = attr_of("memsim", BOTH);
+	struct event event;
+
+	put(DEBUGFS "kernel", "all");
+	attr.exclude_kernel = 1;
+	event = open_event(attr, -1);
+	run(ACCESSES);
+	CHECK(count_of(event) == 0);
+
+	put(DEBUGFS "personality", "ibs");
+	attr = attr_of("ibs_op", IBS_CNT_CTL);
+	attr.sample_period = 1024;
+	attr.exclude_kernel = 1;
+	attr.config2 = 1;
+	event = open_event(attr, -1);
+	run(ACCESSES);
+	CHECK(count_of(event) > 20 * 1024 && !nr_samples(event));
+	CHECK_NEAR(figure("filtered") - filtered, count_of(event) / 1024, 5);
+}
+
 static void suspend_and_guest(void)
 {
 	struct perf_event_attr attr = attr_of("memsim", BOTH);
@@ -911,21 +934,29 @@ static const struct {
 	CASE(ibs),
 	CASE(ibs_tags_instructions),
 	CASE(ibs_counts_only_when_it_stops),
+	CASE(ibs_interrupts_for_what_it_excludes),
 	CASE(pebs),
 	CASE(hybrid),
 	CASE(power),
 	CASE(counting_and_aux),
 };
 
-int main(void)
+/* Runs the cases whose names start with the argument, or all of them. */
+int main(int argc, char **argv)
 {
-	int failed = 0;
+	const char *start = argc > 1 ? argv[1] : "";
+	int failed = 0, nr = 0;
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	printf("KTAP version 1\n1..%zu\n", ARRAY_SIZE(cases));
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		nr += !strncmp(cases[i].name, start, strlen(start));
+	printf("KTAP version 1\n1..%d\n", nr);
+	nr = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		int status;
 
+		if (strncmp(cases[i].name, start, strlen(start)))
+			continue;
 		if (!fork()) {
 			read_area = new_area();
 			write_area = new_area();
@@ -934,8 +965,8 @@ int main(void)
 		}
 		wait(&status);
 		status = system("memsim-ctl reset") ?: status;
-		printf("%sok %zu %s\n", status ? "not " : "", i + 1, cases[i].name);
+		printf("%sok %d %s\n", status ? "not " : "", ++nr, cases[i].name);
 		failed |= status;
 	}
-	return !!failed;
+	return failed || !nr;
 }

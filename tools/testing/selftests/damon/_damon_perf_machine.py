@@ -16,13 +16,15 @@ for a request that it does not know; without it, such cases are skipped.
     error 0|1          put the counters into the error state
     unplug 0|1         unregister the PMU, or register it again
     guest 0|1          act as if user mode were a virtual machine
+    kernel 0|1         act as if user mode were the kernel
     suspend 1          stop the counters that run now, as a suspend does
     page0 0|1          deliver some samples of physical page 0
     nest 0|1           raise NMIs inside damon_report_access()
     deny WHAT          have an LSM refuse perf's open, cpu, kernel or none
     stat NAME          print a count: delivered (samples), noaddr (those with
                        no address), page0, nested, bypassed (the overflow
-                       handler), events (that exist now)
+                       handler), filtered (interrupts whose sample the driver
+                       dropped), events (that exist now)
 """
 
 import os

@@ -8,8 +8,9 @@ import time
 
 from _damon_perf import EVENTS, check_refusal, kdamond, kdamonds
 from _damon_perf_machine import (
-    AREA, CODE, CPU_DIR, HOT, MAX_RATE, MIB, OTHER, Target, busy_target,
-    online_cpus, parse_list, personality, sampler)
+    AREA, CODE, CPU_DIR, HOT, IBS_COUNT_OPS, MAX_RATE, OTHER, Target,
+    busy_target, hook, huge_target, online_cpus, parse_list, personality,
+    sampler, sampler_stat, switch_on)
 from _damon_perf_test import (
     Skip, case, cases, check, check_eq, defer, main, note, override, read,
     wait_for)
@@ -17,7 +18,7 @@ from _damon_perf_test import (
 GOAL = 1000
 FOLLOWS = dict(freq=0, sample_period=0)
 # Loads a second of all the targets together.
-HIGH, LOW = 10**7, 10**5
+HIGH, LOW = 4 * 10**6, 4 * 10**4
 
 
 def own_cpus():
@@ -26,6 +27,12 @@ def own_cpus():
     defer(os.sched_setaffinity, 0, os.sched_getaffinity(0))
     os.sched_setaffinity(0, [first])
     return rest
+
+
+def steady_target(cpu, per_sec, stores=0):
+    target = Target(cpu=cpu)
+    target.do('steady', *HOT, per_sec, stores)
+    return target
 
 
 def follower(cpus, kind='loads', **files):
@@ -112,8 +119,7 @@ def goal_follows_a_hundredfold_load():
 @cases('default', 'ibs', 'hybrid')
 def events_share_the_goal(name):
     cpus, pmus = own_cpus(), personality(name)
-    target = Target(cpu=cpus[0])
-    target.do('access', *HOT, *OTHER)
+    target = steady_target(cpus[0], HIGH // 4, OTHER[0])
     events = [follower(cpus, kind, pmus=[pmu]) for pmu in pmus
               for kind in ('loads', 'stores')[:1 + (name != 'ibs')]
               if name != 'hybrid' or cpus[0] in parse_list(
@@ -153,8 +159,7 @@ def clock_follows_the_goal_and_spares_idle_cpus():
 def kdamonds_share_a_counter():
     """The fastest sets the pace, and a period of the user's comes back."""
     cpus = own_cpus()
-    target = Target(cpu=cpus[0])
-    target.do('steady', *HOT, HIGH // 10)
+    target = steady_target(cpus[0], HIGH // 4)
     exact, steered = kdamonds(2)
     exact.start([dict(follower(cpus), sample_period=4096)], target)
     start(steered, GOAL, [follower(cpus)], target)
@@ -167,7 +172,7 @@ def kdamonds_share_a_counter():
     steered.state('commit')
     wait_goal(steered)
     steered.state('off')
-    wait_goal(exact, HIGH // 10 // 4096)
+    wait_goal(exact, HIGH // 4 // 4096)
     check_eq(exact.stat('rate'), 4096, 'period')
 
 
@@ -178,7 +183,7 @@ def auto_runs_under_any_limit_and_slows_only_its_own():
     k = kdamond()
     k.set(f'{EVENTS}/interrupt_ns', 1000000)
     start(k, 'auto', [follower(cpus), sampler('stores', sample_freq=100)],
-          busy_target(cpu=cpus[0]))
+          steady_target(cpus[0], HIGH // 4, OTHER[0]))
     wait_for('a lower goal', lambda: shown(k, 'effective_rate_goal'),
              lambda goal: 0 < goal <= 200)
     k.wait_more(amount=30)
@@ -186,13 +191,39 @@ def auto_runs_under_any_limit_and_slows_only_its_own():
 
 
 @case
+def filtered_interrupts_are_limited():
+    """IBS interrupts for the kernel's operations too, and its driver drops them."""
+    def filtered():
+        before, start = sampler_stat('filtered'), time.monotonic()
+        time.sleep(0.5)
+        return round((sampler_stat('filtered') - before) /
+                     (time.monotonic() - start))
+
+    cpus = own_cpus()
+    event = follower(cpus, pmus=personality('ibs'), config=IBS_COUNT_OPS,
+                     config2=1, exclude_kernel=1)
+    switch_on('kernel')
+    k = kdamond()
+    k.set(f'{EVENTS}/interrupt_ns', 10000)
+    start(k, GOAL // 2, [event], steady_target(cpus[0], HIGH // 4, OTHER[0]))
+    time.sleep(1.5)
+    rate = filtered()
+    note(f'{rate} interrupts a second')
+    # The goal allows eight for each sample, and the period may lag by a half.
+    check(GOAL < rate < 8 * GOAL, 'they are not held to the goal')
+    wait_for('their cost', lambda: shown(k, 'overhead_bp'),
+             lambda bp: bp >= rate // 10 * 0.75)
+    hook('kernel', 0)
+    wait_goal(k, GOAL // 2)
+
+
+@case
 def quiet_cpu_counts_as_much():
     cpus = own_cpus()
     if len(cpus) < 2:
         raise Skip('needs 3 CPUs')
-    busy, quiet = Target(cpu=cpus[0]), Target(cpu=cpus[1])
-    busy.do('steady', *HOT, HIGH)
-    quiet.do('steady', *HOT, HIGH // 50)
+    steady_target(cpus[0], HIGH)
+    quiet = steady_target(cpus[1], HIGH // 50)
     k = kdamond()
     k.set_scheme('stat')
     start(k, 5000, [follower(cpus)], quiet)
@@ -230,15 +261,23 @@ def tick_stays_off():
 
 
 @case
-def slow_scheme_costs_no_sample():
-    """Schemes are added until they hold kdamond for more than a ring lasts."""
+def slow_scheme_costs_no_sample_and_no_heat():
+    """Schemes are added until they hold kdamond for 2 s, which no ring lasts."""
+    def look():
+        first, second = k.aggregations(2)
+        return second.time - first.time, second.heat(frame, HOT[1])
+
     cpus = own_cpus()
-    Target('base', 64 * MIB)
-    busy_target(cpu=cpus[0])
+    target = huge_target(where=(), command='idle')
+    target.pin(cpus[0])
+    target.do('steady', *HOT, HIGH // 4)
+    frame = target.frames(*HOT)[0]
     k = kdamond().stage([follower(cpus)], ops='paddr')
     k.set(f'{EVENTS}/rate_goal', 5000)
-    k.set('monitoring_attrs/intervals/aggr_us', 5000)
-    for nr in (1 << order for order in range(1, 12)):
+    k.state('on')
+    wait_goal(k, 5000)
+    (usual, before), nr = look(), 4
+    while nr < 4096:
         k.set('schemes/nr_schemes', nr)
         for i in range(nr):
             for name, value in {'action': 'stat', 'ops_filters/nr_filters': 1,
@@ -247,13 +286,17 @@ def slow_scheme_costs_no_sample():
                                 'access_pattern/nr_accesses/max': 2**31,
                                 'access_pattern/age/max': 2**31}.items():
                 k.set(f'schemes/{i}/{name}', value)
-        k.state('commit' if k.running() else 'on')
-        before, after = k.stats(), k.stats()
-        if (held := after['nr_samples'] - before['nr_samples']) > 6000:
+        k.state('commit')
+        held, after = look()
+        if held > 2:
             break
-    note(f'{held} samples came during {nr} schemes')
-    check(held > 6000, 'the schemes were never slow')
-    check_eq(after['nr_lost'], 0, 'nr_lost')
+        nr = int(nr * 2.1 / max(held - usual, 0.05)) + 1
+    note(f'{nr} schemes take {held:.1f} s; nr_accesses was {before:.1f}, '
+         f'and is {after:.1f}')
+    check(held > 2, 'the schemes were never slow')
+    check(before >= 1 and abs(after - before) <= 1, 'the heat has changed')
+    k.state('off')
+    check_eq(k.stats()['nr_lost'], 0, 'nr_lost')
 
 
 @cases('period', 'frequency')

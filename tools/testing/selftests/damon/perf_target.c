@@ -16,7 +16,8 @@
  *   fault OFF LEN                 fault on the pages until the next command
  *   access OFF LEN [OFF2 LEN2]    load from one range, and store to the other,
  *                                 until the next command
- *   steady OFF LEN NR             load NR times a second, until the next command
+ *   steady OFF LEN NR [OFF2]      load NR times a second, and store as often to the
+ *                                 other range, until the next command
  *   stride BYTES                  from now on, store only this far apart
  *   tag TAG                       from now on, put this in addresses' top byte
  *   execute OFF LEN               run code in each page until the next command
@@ -95,7 +96,8 @@ static void access_ranges(const unsigned long *arg)
 }
 
 /* In 500 bursts a second.  One that is late is made up for. */
-static void load_steadily(const char *start, unsigned long len, unsigned long per_sec)
+static void access_steadily(const char *start, unsigned long len, unsigned long per_sec,
+			    char *stores)
 {
 	struct timespec next;
 	unsigned int x = 0;
@@ -105,6 +107,8 @@ static void load_steadily(const char *start, unsigned long len, unsigned long pe
 		for (unsigned long i = per_sec / 500; i; i--) {
 			x = x * 1664525 + 1013904223;
 			asm volatile("" : : "r" (start[(x >> 4) & (len - 1)]) : "memory");
+			if (stores)
+				stores[(x >> 4) & (len - 1)] = 1;
 		}
 		next.tv_nsec += 2000000;
 		next.tv_sec += next.tv_nsec / 1000000000;
@@ -228,7 +232,7 @@ static void run(const char *cmd, const unsigned long *arg)
 		for (answer(0); !command_waits();)
 			access_ranges(arg);
 	} else if (!strcmp(cmd, "steady")) {
-		load_steadily(AREA + arg[0], arg[1], arg[2]);
+		access_steadily(AREA + arg[0], arg[1], arg[2], arg[3] ? AREA + arg[3] : NULL);
 	} else if (!strcmp(cmd, "stride")) {
 		stride = arg[0];
 		answer(0);
