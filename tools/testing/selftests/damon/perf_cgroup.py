@@ -10,13 +10,14 @@ import struct
 
 from _damon_perf import Kdamond, kdamond
 from _damon_perf_machine import (
-    HOT, MIB, PAGE, SIZE, Target, check_no_counters, huge_target, online_cpus,
-    parse_list, sampler, sampler_cpus, sampler_stat)
+    HOT, MAJOR_FAULTS, MIB, PAGE, SIZE, Target, check_no_counters, huge_target,
+    online_cpus, parse_list, sampler, sampler_cpus, sampler_stat)
 from _damon_perf_test import (
     KDAMONDS, Skip, case, check, check_eq, defer, errno_of, main, mount_point,
     override, read, wait_for, write)
 
 OURS, THEIRS = '/damon_ours', '/damon_theirs'
+KPF_IDLE = 1 << 25
 
 
 def new_cgroup(path, controller='memory'):
@@ -201,6 +202,24 @@ def tiering_counts_and_moves_only_the_cgroup():
     wait_for('the cgroup at its limit', lambda: (anon_bytes(top)[fast], used()),
              lambda sizes: limit // 2 < min(sizes) and max(sizes) <= limit)
     check_eq(anon_bytes(beside)[slow], 0, 'demoted bytes of the neighbour')
+
+
+@case
+def reclaim_keeps_the_accessed_bits_of_a_neighbour():
+    """They are the evidence of the neighbour's own kdamond."""
+    ours = filled_target_in(new_cgroup(OURS))
+    theirs = filled_target_in(new_cgroup(THEIRS))
+    k = kdamond()
+    k.set_scheme('lru_deprio', min_age=1)
+    k.set('cgroup_path', OURS)
+    for target in ours, theirs:
+        frame = target.frames(*HOT)[0]
+        k.start([MAJOR_FAULTS], ops='paddr', ranges=[(frame, frame + PAGE)])
+        k.aggregations(5)
+        k.state('off')
+        with open('/proc/kpageflags', 'rb') as f:
+            flags, = struct.unpack('Q', os.pread(f.fileno(), 8, frame // PAGE * 8))
+        check_eq(bool(flags & KPF_IDLE), target is ours, 'the page was marked idle')
 
 
 @case
