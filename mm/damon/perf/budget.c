@@ -93,13 +93,33 @@ static struct damon_goal_terms damon_perf_terms(struct damon_ctx *ctx)
 	};
 }
 
+/* Returns the events whose samples the driver has dropped in this step, and counts those. */
+static u64 damon_perf_dropped(struct damon_perf_feed *pf, int cpu, struct damon_perf_usage *usage)
+{
+	struct damon_perf_tally *tally = &per_cpu_ptr(damon_perf_rings(pf), cpu)->tally;
+	struct perf_event *counter;
+	s64 events;
+
+	guard(damon_perf_set)(pf->set);
+
+	counter = per_cpu_ptr(pf->set->counters, cpu)->event;
+	if (!counter)
+		return 0;
+	/* The count moves at each interrupt, so it needs no IPI.  A new counter's steps back. */
+	events = local64_read(&counter->count) - local64_read(&tally->events) - tally->dropped_seen;
+	tally->dropped_seen += events;
+	events = max(events, 0);
+	usage->nr_unseen += div64_u64(events, data_race(counter->hw.last_period) ?: 1);
+	return events;
+}
+
 /* Adds what one counter of an event that follows the goal did in this step. */
-static void damon_perf_add_load(struct damon_perf_feed *pf, int cpu, struct damon_perf_usage *usage,
-				struct damon_goal_load *load)
+static void damon_perf_add_load(struct damon_perf_feed *pf, int cpu, u64 dropped,
+				struct damon_perf_usage *usage, struct damon_goal_load *load)
 {
 	struct damon_perf_tally *tally = &per_cpu_ptr(damon_perf_rings(pf), cpu)->tally;
 	struct damon_pace_cpu *pace = &per_cpu_ptr(pf->set->counters, cpu)->pacer.pace;
-	u64 total = local64_read(&tally->events), events = total - tally->events_seen;
+	u64 total = local64_read(&tally->events), events = total - tally->events_seen + dropped;
 
 	tally->events_seen = total;
 	usage->usable_events += local64_read(&tally->usable_events);
@@ -136,16 +156,18 @@ static struct damon_goal_load damon_perf_measure(struct damon_ctx *ctx,
 
 	damon_for_each_perf_event(event, ctx) {
 		struct damon_perf_feed *pf = damon_perf_feed_of(event);
+		bool drops = damon_perf_drops(pf->set);
 
 		usage->nr_credited += pf->feed.drained.nr_credited;
 		for_each_cpu(cpu, &pf->feed.attr.cpus) {
 			struct damon_perf_ring *own = per_cpu_ptr(damon_perf_rings(pf), cpu);
+			u64 dropped = drops ? damon_perf_dropped(pf, cpu, usage) : 0;
 
 			usage->handler_ns += local64_read(&own->handler_ns);
 			usage->nr_interrupts += local64_read(&own->nr_interrupts);
 			usage->nr_usable += local64_read(&own->tally.nr_usable);
 			if (damon_perf_follows(event))
-				damon_perf_add_load(pf, cpu, usage, &load);
+				damon_perf_add_load(pf, cpu, dropped, usage, &load);
 		}
 	}
 	load.nr_usable = usage->nr_usable - before.nr_usable;

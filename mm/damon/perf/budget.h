@@ -16,7 +16,7 @@ struct damon_perf_usage {
 	u64 own_ns;		/* The part of that which went to samples. */
 	u64 handler_ns;
 	u64 nr_interrupts;
-	u64 nr_unseen;		/* Interrupts of clocks that reached no handler. */
+	u64 nr_unseen;		/* Interrupts that reached no handler. */
 	u64 nr_credited;
 	u64 nr_usable;
 	u64 usable_events;	/* Of the events that follow the goal. */

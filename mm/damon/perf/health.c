@@ -133,6 +133,12 @@ static bool damon_perf_is_ibs(const struct damon_perf_set *set)
 	return strstarts(set->pmu_name, "ibs_");
 }
 
+/* IBS's driver applies these filters after the interrupt, and then calls no handler. */
+bool damon_perf_drops(const struct damon_perf_set *set)
+{
+	return damon_perf_is_ibs(set) && (set->attr.config1 || set->attr.exclude_kernel);
+}
+
 /* Does any event of @ctx with @type count on @cpu?  A program may load, and never store. */
 static bool damon_perf_pmu_counts(struct damon_ctx *ctx, u32 type, int cpu)
 {
@@ -180,16 +186,13 @@ static void damon_perf_watch_silence(struct damon_ctx *ctx, struct damon_perf_ev
 	struct perf_event *counter = per_cpu_ptr(set->counters, cpu)->event;
 	s64 silence_ns = damon_perf_user_ns(cpu) - w->user_ns;
 	u64 count, period, enabled, running;
-	bool ibs, drops;
 
 	if (silence_ns < DAMON_PERF_SILENCE_NS || is_software_event(counter))
 		return;
 	period = max3(READ_ONCE(counter->hw.sample_period),
 		      READ_ONCE(counter->hw.last_period), 1);
-	/* IBS's count moves only when it interrupts, and its driver may drop that sample. */
-	ibs = damon_perf_is_ibs(set);
-	drops = ibs && (event->attr.config1 || event->attr.exclude_kernel);
-	if (ibs && silence_ns < min(period, IBS_MAX_PERIOD) * IBS_SLOWEST_OP_NS)
+	/* IBS's count moves only when it interrupts. */
+	if (damon_perf_is_ibs(set) && silence_ns < min(period, IBS_MAX_PERIOD) * IBS_SLOWEST_OP_NS)
 		return;
 
 	count = perf_event_read_value(counter, &enabled, &running);
@@ -204,7 +207,8 @@ static void damon_perf_watch_silence(struct damon_ctx *ctx, struct damon_perf_ev
 	} else {
 		w->still = false;
 		w->period = max(w->period, period);
-		if (!drops && div64_u64(count - w->first_count, w->period) >= DAMON_PERF_MAX_MISSED)
+		if (!damon_perf_drops(set) &&
+		    div64_u64(count - w->first_count, w->period) >= DAMON_PERF_MAX_MISSED)
 			w->fault = DAMON_PERF_SILENT;
 	}
 	w->last_count = count;

@@ -48,6 +48,7 @@ static inline void damon_perf_count_throttle(const struct damon_perf_sample *sam
 }
 
 bool damon_perf_is_steady(const struct damon_perf_event_attr *attr, const char *pmu_name);
+bool damon_perf_drops(const struct damon_perf_set *set);
 
 /* Source operations */
 void damon_perf_stats(struct damon_ctx *ctx, struct damon_perf_event *event);

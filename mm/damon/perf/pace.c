@@ -13,8 +13,8 @@
  * the clock, beyond some slack, the mean doubles.  One brake is common to all
  * CPUs and holds them to twice the goal.  Another keeps each under perf's limit.
  *
- * A clock differs.  It repeats one period for as long as its samples are excluded,
- * so its periods only jitter.  And it fires on idle CPUs, so there it is slowed.
+ * Clocks and IBS repeat one period for as long as their samples are excluded, so
+ * then the periods only jitter.  A clock fires on idle CPUs, so there it is slowed.
  */
 
 #include <linux/int_log.h>
@@ -114,8 +114,9 @@ u32 damon_pace_draw(const struct damon_pace *pace, u32 mean, u32 random)
 {
 	u64 log2, ln;
 
-	if (pace->clock)
-		return mean - mean / 8 + reciprocal_scale(random, mean / 4);
+	if (pace->repeats)
+		return round_down(mean - mean / 8 + reciprocal_scale(random, mean / 4),
+				  pace->align);
 	/* -ln(random / 2^32), with 24 bits of fraction. */
 	log2 = (32 << 24) - intlog2(random | 1);
 	ln = log2 * 45426 >> 16;
@@ -141,12 +142,12 @@ u32 damon_pace_sample(struct damon_pace *pace, struct damon_pace_cpu *c, u32 per
 	mean = pace_mean(pace, c, braked);
 
 	/* Most drivers have begun the next period by now, so a draw waits for one sample. */
-	if (pace->clock)
+	if (pace->repeats)
 		weight = min((u64)period, (u64)braked * PACE_MAX_WEIGHT);
 	else
 		weight = period == c->drawn ? last : READ_ONCE(c->mean_before);
 
-	WRITE_ONCE(c->mean_before, pace->clock || period == c->drawn ? mean : last);
+	WRITE_ONCE(c->mean_before, pace->repeats || period == c->drawn ? mean : last);
 	WRITE_ONCE(c->mean, mean);
 	c->drawn = damon_pace_draw(pace, mean, prandom_u32_state(&c->rnd));
 	return weight;
@@ -159,7 +160,7 @@ u32 damon_pace_stale(const struct damon_pace *pace, const struct damon_pace_cpu 
 	u64 mean = pace_mean(pace, c, damon_pace_braked(pace, c, now_ns));
 	u64 running = max(READ_ONCE(c->mean), READ_ONCE(c->mean_before));
 
-	if (pace->clock)
+	if (pace->repeats)
 		return running > 2 * mean || mean > 2 * running ? mean : 0;
 	return running > (idle ? PACE_IDLE_STALE * mean : mean + mean / 4) ? mean : 0;
 }

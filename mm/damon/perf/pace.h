@@ -16,6 +16,7 @@ struct damon_pace {
 	/* Constant while @period is set. */
 	u32 least, align;	/* What the PMU takes for a period. */
 	bool clock;		/* It counts nanoseconds, on idle CPUs too. */
+	bool repeats;		/* It may interrupt many times before the handler draws again. */
 
 	atomic_t due ____cacheline_aligned_in_smp;	/* The handlers' common brake. */
 };

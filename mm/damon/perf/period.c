@@ -14,7 +14,7 @@
 #include <linux/tick.h>
 
 #include "goal.h"
-#include "perf.h"
+#include "health.h"
 
 bool damon_perf_is_clock(const struct damon_perf_set *set)
 {
@@ -205,7 +205,7 @@ static void damon_perf_hasten(struct damon_perf_set *set)
 			continue;
 		damon_perf_adopt(p, counter, first, mean);
 		/* The same period twice would favour a short one. */
-		if (!pace->clock)
+		if (!pace->repeats)
 			WRITE_ONCE(counter->hw.sample_period,
 				   damon_pace_draw(pace, mean, get_random_u32()));
 	}
@@ -270,6 +270,7 @@ static void damon_perf_pace_set(struct damon_perf_set *set)
 		pace->least = damon_perf_least(set);
 		pace->align = damon_perf_align(set);
 		pace->clock = damon_perf_is_clock(set);
+		pace->repeats = pace->clock || damon_perf_drops(set);
 	}
 	damon_pace_set(pace, fastest->rate, ceiling, interrupts, damon_perf_limit());
 	damon_perf_hasten(set);

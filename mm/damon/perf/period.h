@@ -26,7 +26,7 @@ struct damon_perf_pacer {
 /* The load that a feed's handler has seen on one CPU. */
 struct damon_perf_tally {
 	local64_t events, usable_events, nr_usable;
-	u64 events_seen;	/* Owned by kdamond. */
+	u64 events_seen, dropped_seen;	/* Owned by kdamond. */
 };
 
 /* How a feed's rate came about. */

@@ -48,6 +48,7 @@ struct rate_sim *rate_sim_new(struct kunit *test, unsigned int nr_cpus, u32 goal
 	sim->terms.slowdown = DAMON_PERF_FULL_SPEED;
 	sim->usable_percent = 100;
 	sim->pace.clock = clock;
+	sim->pace.repeats = clock;
 	sim->pace.least = clock ? 10000 : 2;
 	sim->pace.align = 1;
 	sim->reloads_late = clock;
