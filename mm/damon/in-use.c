@@ -17,14 +17,17 @@
 
 #include "../internal.h"
 #include "cgroup.h"
+#include "cleared.h"
 #include "in-use.h"
 #include "ops-common.h"
+#include "plan.h"
 #include "sampling.h"
 
 struct damos_sweep {
 	struct damon_ctx *ctx;
 	struct damon_target *t;
 	struct damos *s;
+	struct maple_tree *times;
 	struct mm_struct *mm;		/* NULL for physical addresses. */
 	unsigned long unit;		/* The bytes in one of the regions' addresses. */
 	u64 addr;			/* How far it has come, in bytes. */
@@ -150,8 +153,8 @@ static void damos_sweep_apply(struct damos_sweep *sweep, u64 start, u64 end)
 
 static int damos_sweep_stamp(struct damos_sweep *sweep, unsigned long first, unsigned long last)
 {
-	return mtree_store_range(&sweep->t->cleared_at, first, last,
-				 xa_mk_value(jiffies & LONG_MAX), GFP_KERNEL);
+	return mtree_store_range(sweep->times, first, last, damon_cleared_entry(jiffies),
+				 GFP_KERNEL);
 }
 
 /* Clears the Accessed bits of a range.  With @take, applies the action where none was set. */
@@ -184,6 +187,43 @@ static void damos_sweep_range(struct damos_sweep *sweep, unsigned long first, un
 	damos_sweep_stamp(sweep, first, last);
 }
 
+/* Targets that share an address space share its bits, so the first holds the times for all. */
+static struct maple_tree *damos_sweep_times(struct damon_ctx *ctx, struct mm_struct *mm)
+{
+	const struct damon_spaces *spaces = rcu_dereference_protected(ctx->sampling->spaces, true);
+	unsigned int first;
+
+	if (!spaces)
+		return NULL;
+	first = damon_spaces_find(spaces, mm);
+	if (first == spaces->nr)
+		return NULL;
+	/* Times from before they shared would be too early if the first one goes. */
+	for (unsigned int i = first + 1; i < spaces->nr && spaces->space[i].mm == mm; i++)
+		mtree_destroy(&spaces->space[i].target->cleared_at);
+	return &spaces->space[first].target->cleared_at;
+}
+
+static void damos_sweep_region(struct damos_sweep *sweep, struct damon_region *r)
+{
+	u64 age_us = (u64)max(sweep->s->pattern.min_age_region, 1U) *
+		     sweep->ctx->attrs.aggr_interval;
+	u64 age = div_u64(age_us, jiffies_to_usecs(1));
+	unsigned long first, last;
+
+	damon_cleared_join(sweep->times, r->ar.start, r->ar.end - 1);
+	for (first = r->ar.start; first < r->ar.end; first = last + 1) {
+		MA_STATE(mas, sweep->times, first, first);
+		void *then;
+
+		scoped_guard(rcu)
+			then = mas_walk(&mas);
+		last = min(mas.last, r->ar.end - 1);
+		if (!then || damon_cleared_age(then) >= age)
+			damos_sweep_range(sweep, first, last, then);
+	}
+}
+
 static bool damos_spares_used(struct damon_ctx *ctx, struct damos *s)
 {
 	struct damos_filter *filter;
@@ -205,8 +245,6 @@ unsigned long damos_apply_unless_in_use(struct damon_ctx *ctx, struct damon_targ
 					struct damon_region *r, struct damos *s,
 					unsigned long *sz_filter_passed)
 {
-	u64 age_us = (u64)max(s->pattern.min_age_region, 1U) * ctx->attrs.aggr_interval;
-	u64 age = div_u64(age_us, jiffies_to_usecs(1));
 	struct damos_sweep sweep = {
 		.ctx = ctx,
 		.t = t,
@@ -214,7 +252,6 @@ unsigned long damos_apply_unless_in_use(struct damon_ctx *ctx, struct damon_targ
 		.unit = damon_target_has_pid(ctx) ? 1 : ctx->addr_unit,
 		.sz_filter_passed = sz_filter_passed,
 	};
-	unsigned long first, last;
 
 	if (!damos_spares_used(ctx, s))
 		return ctx->ops.apply_scheme(ctx, t, r, s, sz_filter_passed);
@@ -223,16 +260,9 @@ unsigned long damos_apply_unless_in_use(struct damon_ctx *ctx, struct damon_targ
 		if (!sweep.mm)
 			return 0;
 	}
-	for (first = r->ar.start; first < r->ar.end; first = last + 1) {
-		MA_STATE(mas, &t->cleared_at, first, first);
-		void *then;
-
-		scoped_guard(rcu)
-			then = mas_walk(&mas);
-		last = min(mas.last, r->ar.end - 1);
-		if (!then || ((jiffies - xa_to_value(then)) & LONG_MAX) >= age)
-			damos_sweep_range(&sweep, first, last, then);
-	}
+	sweep.times = damos_sweep_times(ctx, sweep.mm);
+	if (sweep.times)
+		damos_sweep_region(&sweep, r);
 	if (sweep.mm)
 		mmput(sweep.mm);
 	return sweep.applied;

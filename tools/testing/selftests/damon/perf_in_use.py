@@ -13,9 +13,11 @@ from _damon_perf_test import case, cases, check, check_eq, main
 USED = 4 * MIB
 
 
-def start(action, target, young=False, page_tables=False, **kwargs):
+def start(action, target, young=False, page_tables=False, twice=False, **kwargs):
     """Try the action on all regions once a second, whatever their heat."""
     k = kdamond().stage([MAJOR_FAULTS], target, **kwargs)
+    if twice:
+        k.set_targets('fvaddr', [target.pid, target.do('thread')], **kwargs)
     k.set(f'{EVENTS}/check_page_tables', int(page_tables))
     k.set_scheme(action)
     k.set('schemes/0/apply_interval_us', 1000000)
@@ -65,7 +67,7 @@ def huge_pages_are_taken_only_when_unused(what):
     check(taken >= USED // 2, f'only {taken} bytes were taken once unused')
 
 
-@cases('fvaddr', 'paddr', 'beside page tables')
+@cases('fvaddr', 'paddr', 'beside page tables', 'two threads')
 def pageout_takes_just_the_unused_pages(how):
     """Every other page is in use."""
     need_swap()
@@ -75,7 +77,8 @@ def pageout_takes_just_the_unused_pages(how):
              else dict(ranges=[(AREA, AREA + USED)]))
     target.do('store', 0, USED, 2 * PAGE)
     faults = target.page_faults()
-    k = start('pageout', target, page_tables=' ' in how, **where)
+    k = start('pageout', target, page_tables='tables' in how,
+              twice='threads' in how, **where)
     applied_after(k, 5, lambda: target.do('store', 0, USED, 2 * PAGE))
     check_eq(target.page_faults() - faults, 0, 'page faults')
     left = target.frames(0, USED)
