@@ -45,7 +45,9 @@ pages on the slow node. Each goal is {size_text(AMOUNT)} more on the fast node. 
 to within one quota of {size_text(QUOTA)}, with pages that serve {TARGET} of what the best pages of
 that size would.""",
         page.table(['Goal', 'Reached, MiB', 'Served', 'Of the best', 'Tuned sampling interval'], [
-            [goal, page.judged(f'{row["reached"] / MIB:.0f}', abs(row['reached'] - AMOUNT) <= QUOTA),
+            [goal, page.judged(f'{row["reached"] / MIB:.0f}',
+                               abs(row['reached'] - AMOUNT) <= QUOTA),
              f'{row["served"]:.2f}',
-             page.judged(f'{row["served"] / row["best"]:.3f}', row['served'] >= TARGET * row['best']),
+             page.judged(f'{row["served"] / row["best"]:.3f}',
+                         row['served'] >= TARGET * row['best']),
              f'{row["sample_us"] / 1000:.0f} ms'] for goal, row in data.items()]))

@@ -55,11 +55,11 @@ def _right(samples: list[list[int]], steps: list[list[int]]) -> Json:
 def _program(name: str) -> Json:
     directory, raw = _record(name)
     pointers = array.array('Q', (directory / 'samples').read_bytes())[_SP::_WORDS]
-    row = {'given': statistics.fmean(map(bool, raw['found'])),
-           'stack': statistics.fmean(abs(addr - sp) < 1 << 20
-                                     for addr, sp in zip(raw['found'], pointers)),
-           **_right(*(decoder.replay('x86_64', mode, directory / 'memory', directory / mode)
-                      for mode in ('samples', 'steps')))}
+    row: Json = {'given': statistics.fmean(map(bool, raw['found'])),
+                 'stack': statistics.fmean(abs(addr - sp) < 1 << 20
+                                           for addr, sp in zip(raw['found'], pointers)),
+                 **_right(*(decoder.replay('x86_64', mode, directory / 'memory', directory / mode)
+                            for mode in ('samples', 'steps')))}
     if 'start' in raw:
         row['mapping'] = statistics.fmean(0 <= addr - raw['start'] < SIZE for addr in raw['found'])
     if 'times' in raw:

@@ -89,7 +89,7 @@ def measure(match: str) -> Iterator[tuple[str, Json]]:
 
 def _stall(row: Json, fast: str = 'fast') -> float:
     """Nanoseconds for each access of the program."""
-    return float(FAST_NS * row[fast] + SLOW_NS * (row['misses'] - row[fast])) / row['accesses']
+    return float((FAST_NS * row[fast] + SLOW_NS * (row['misses'] - row[fast])) / row['accesses'])
 
 
 def _cost(row: Json) -> float:

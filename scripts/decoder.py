@@ -41,9 +41,9 @@ def _decoder(arch: str) -> list[str | Path]:
 
 def _gcc(name: str, files: str, *args: str | Path, cross: str = '') -> Path:
     out = OUT / name
-    command = [f'{cross}gcc', '-O2', '-g', '-Wall', '-Werror', '-D_GNU_SOURCE',
-               '-fno-strict-aliasing', '-o', str(out),
-               *(_TESTS / f'{file}.c' for file in files.split()), *args]
+    command: host.Command = [
+        f'{cross}gcc', '-O2', '-g', '-Wall', '-Werror', '-D_GNU_SOURCE', '-fno-strict-aliasing',
+        '-o', str(out), *(_TESTS / f'{file}.c' for file in files.split()), *args]
     headers = sorted([*_DECODER.glob('*.h'), *_TESTS.glob('*.h')])
     host.when_changed(OUT / f'{name}.stamp', host.digest(*command, *headers),
                       lambda: host.run(command))

@@ -96,8 +96,10 @@ def checkpatch() -> Iterator[Case]:
                   if path.parent.name == 'kernel' and path.name != 'abi.h']
         # <linux/nmi.h> does not bring in x86's NMI handlers.
         yield check('test driver', '--ignore', 'INCLUDE_LINUX', '--file', *driver)
+        zydis = REPO / 'testbed/decode/oracle-x86_64.c'  # that library's names are in camel case
+        yield check('test oracle', '--ignore', f'{_KERNEL_ONLY},CAMELCASE', '--file', zydis)
         yield check('test programs', '--ignore', _KERNEL_ONLY, '--file',
-                    *(path for path in code if path not in driver))
+                    *(path for path in code if path not in (*driver, zydis)))
 
 
 _WEAKER = {r'smp_[rw]mb\(\);': '',

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The guest's side of bench/decoded/.  argv[1] names a function and its argument, as JSON."""
+"""The guest's side of bench/decoded.py.  argv[1] names a function and its argument, as JSON."""
 
 import ctypes
 import json
@@ -67,7 +67,7 @@ def replay(plan: Json) -> int:
                 memory[skip + offset] = 1
         Path(os.environ['VM_OUT'], f'{nr}.ranking').write_bytes(damon.ranking(kdamond))
         kdamond.state('off')
-    return start + skip
+    return int(start + skip)
 
 
 def instructions(programs: dict[str, list[str]]) -> dict[str, float]:
@@ -78,7 +78,7 @@ def instructions(programs: dict[str, list[str]]) -> dict[str, float]:
             assert program.stdout and program.stdout.readline()
             overheads = []
             for budget in 0, 10000:
-                kdamond = damon.start('vaddr', program.pid, {
+                kdamond = damon.start('vaddr', [program.pid], {
                     **_at(freq), 'perf_events/interrupt_ns': 0, 'perf_events/budget_bp': budget})
                 time.sleep(0.9)
                 overheads.append(damon.stats(kdamond)['overhead_bp'])
@@ -96,9 +96,10 @@ def wakeups(_: None) -> dict[str, float]:
 
     os.sched_setaffinity(0, [0])
     results = {}
-    for name, attrs in (('Page tables', {}), ('`freq=1000`', _at(1000)),
-                        ('`period=auto`', {**_TIMER, 'perf_events/rate_goal': 'auto'})):
-        kdamond = damon.start('vaddr', os.getpid(), attrs)
+    settings: dict[str, Json] = {'Page tables': {}, '`freq=1000`': _at(1000),
+                                 '`period=auto`': {**_TIMER, 'perf_events/rate_goal': 'auto'}}
+    for name, attrs in settings.items():
+        kdamond = damon.start('vaddr', [os.getpid()], attrs)
         os.sched_setaffinity(kdamond.pid(), [0])
         time.sleep(3)
         before = count()

@@ -76,7 +76,7 @@ def refaults(hot: int, warm: int, every: float, age: int, seconds: float) -> Jso
             target.do('store', hot, warm, machine.PAGE)
         kdamond.state('off')
         target.kill()
-        return (damon.figures('/proc/vmstat')['pswpin'] - before) * machine.PAGE / MIB
+        return float((damon.figures('/proc/vmstat')['pswpin'] - before) * machine.PAGE / MIB)
 
     for command in 'mkswap', 'swapon':
         if machine.run(command, '/dev/ram0')[0]:

@@ -48,8 +48,8 @@ def fast_used() -> int:
 
 
 def reserve() -> int:
-    return PAGE * sum(min(zone['managed'], zone['high'] + zone['protection'])
-                      for zone in zones(FAST))
+    return int(PAGE * sum(min(zone['managed'], zone['high'] + zone['protection'])
+                          for zone in zones(FAST)))
 
 
 def fast_room() -> int:

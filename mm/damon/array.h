@@ -6,7 +6,8 @@
 
 #include <linux/slab.h>
 
-static inline void *__damon_array_grow(void *array, size_t nr, size_t *capacity, size_t size)
+/* Returns @array, which has @nr elements, with room for one more.  If NULL, @array is as it was. */
+static inline void *damon_array_grow(void *array, size_t nr, size_t *capacity, size_t size)
 {
 	size_t more = max(2 * nr, PAGE_SIZE / size);
 
@@ -18,9 +19,5 @@ static inline void *__damon_array_grow(void *array, size_t nr, size_t *capacity,
 		*capacity = more;
 	return array;
 }
-
-/* Returns @array, which has @nr elements, with room for one more.  If NULL, @array is as it was. */
-#define damon_array_grow(array, nr, capacity) \
-	__damon_array_grow(array, nr, capacity, sizeof(*(array)))
 
 #endif /* _DAMON_ARRAY_H */

@@ -19,7 +19,8 @@ struct damon_ranking_walk {
 
 int damon_ranking_add(struct damon_ranking *ranking, union damon_ranking_row row)
 {
-	void *rows = damon_array_grow(ranking->rows, ranking->nr, &ranking->capacity);
+	void *rows = damon_array_grow(ranking->rows, ranking->nr, &ranking->capacity,
+				      sizeof(*ranking->rows));
 
 	if (!rows)
 		return -ENOMEM;

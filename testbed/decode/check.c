@@ -44,7 +44,7 @@ static const char *compare(const struct truth *truth, const struct damon_insn *i
 		return "length";
 	if (truth->writes & ~insn->writes)
 		return "registers written";
-	if (truth->jumps != (insn->flow > DAMON_FLOW_PAD))
+	if (truth->jumps == !(insn->flow > DAMON_FLOW_PAD))
 		return "flow";
 	if (direct != truth->has_target || (direct && insn->target != truth->target) ||
 	    (jump && cpu->ip + jump != truth->target))

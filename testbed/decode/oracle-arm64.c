@@ -64,7 +64,7 @@ static const struct kind *kind_of_insn(void)
 
 	if (!strcmp(kind->mnemonic, insn->mnemonic))
 		return kind;
-	strcpy(kind->mnemonic, insn->mnemonic);
+	memcpy(kind->mnemonic, insn->mnemonic, sizeof(kind->mnemonic));
 	kind->jumps = is("@(b|b.*|bl|br|blr|ret|[ct]b?(n)z|svc|brk|hlt|hvc|smc|eret)");
 	kind->links = is("bl?(r)");
 	kind->flags = is("@(adds|subs|ands|bics|adcs|sbcs|negs|ngcs|tst|?(c)cm[pn]|f?(c)cmp?(e))");
@@ -75,7 +75,8 @@ static const struct kind *kind_of_insn(void)
 	else if (is("st?(l)x[rp]*"))
 		kind->nr_written = 1;
 	else
-		kind->nr_written = !kind->jumps && !is("@(st*|tst|?(c)cm[pn]|msr|sys|dc|ic|at|tlbi)");
+		kind->nr_written = !kind->jumps &&
+				   !is("@(st*|tst|?(c)cm[pn]|msr|sys|dc|ic|at|tlbi)");
 	return kind;
 }
 

@@ -24,7 +24,7 @@
 /* The handlers fill these. */
 static struct damon_cpu *cpus;
 static u64 *addrs;
-static volatile unsigned long nr_taken;
+static _Atomic unsigned long nr_taken;
 static unsigned long nr_wanted, burst, burst_gap_us, steps_left;
 static u64 own_block;
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Saves this process's mappings and code, for replay.c. */
 
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "util.h"
@@ -14,8 +13,7 @@ void snapshot_memory(const char *path)
 
 	if (!maps || !out)
 		err(2, "saving %s", path);
-	while (fscanf(maps, "%" SCNx64 "-%" SCNx64 " %4s%*[^\n]", &range.start, &range.end,
-		      mode) == 3) {
+	while (fscanf(maps, "%lx-%lx %4s%*[^\n]", &range.start, &range.end, mode) == 3) {
 		if (mode[0] != 'r')
 			continue;
 		range.is_code = mode[2] == 'x';

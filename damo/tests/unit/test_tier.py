@@ -65,6 +65,8 @@ class TestTier(_fake_damon.DamonTestCase):
         self.damo('tier')
         self.assertEqual(self.running()[0].perf_events.events[0].config, 0x90000)
 
+    @mock.patch.dict(_fake_damon.PERF_EVENTS, _fake_damon.zeros(
+        'rate_goal usable_rate effective_rate_goal'))
     def test_takes_a_sampling_rate(self):
         self.damo('tier --perf_event auto/period=auto/ --perf_rate 2000')
         self.assertEqual(self.running()[0].perf_events.rate_goal, 2000)

@@ -376,14 +376,15 @@ static bool a64_single(struct damon_insn *insn, u32 word)
 
 	if (word & BIT(24)) {
 		insn->imm = a64_field(word, 21, 10) << scale;
-	} else if (word & BIT(21)) {
+		return true;
+	}
+	if (word & BIT(21)) {
 		a64_extended(insn, word, word & BIT(12) ? scale : 0);
 		return form == 2;
-	} else {
-		insn->imm = a64_signed(word, 20, 12);
-		if (form & 1)
-			a64_write_back(insn, form & 2);
 	}
+	insn->imm = a64_signed(word, 20, 12);
+	if (form & 1)
+		a64_write_back(insn, form & 2);
 	return true;
 }
 

@@ -18,7 +18,7 @@ static bool damon_knows(const struct damon_cpu *cpu, unsigned int reg)
 
 static bool damon_knows_operands(const struct damon_insn *insn, const struct damon_cpu *cpu)
 {
-	return cpu->known >> insn->a & cpu->known >> insn->b & cpu->known >> insn->c & 1;
+	return (cpu->known >> insn->a) & (cpu->known >> insn->b) & (cpu->known >> insn->c) & 1;
 }
 
 static u64 damon_mask(const struct damon_insn *insn)
@@ -87,7 +87,7 @@ static __always_inline u64 damon_value(const struct damon_insn *insn, u64 a, u64
 	case DAMON_OP_MUL_LONG:
 		return damon_extended(insn, a) * b + c;
 	case DAMON_OP_MUL_HIGH:
-		return insn->bits == 64 ? (u64)((unsigned __int128)a * b >> 64) : a * b >> 32;
+		return insn->bits == 64 ? (u64)((__uint128_t)a * b >> 64) : a * b >> 32;
 	case DAMON_OP_DIV:
 		return a / b;
 	case DAMON_OP_REM:
@@ -212,7 +212,7 @@ bool damon_insn_run(const struct damon_insn *insn, struct damon_cpu *cpu)
 {
 	u64 known = cpu->known, mask, a, b, value;
 
-	if (!insn->simple || !(known >> insn->a & known >> insn->b & 1))
+	if (!insn->simple || !((known >> insn->a) & (known >> insn->b) & 1))
 		return damon_run_any(insn, cpu);
 
 	mask = insn->bits == 64 ? ~0ULL : 0xffffffff;

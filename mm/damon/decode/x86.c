@@ -384,7 +384,7 @@ static bool x86_one_byte(struct x86_state *s)
 		x86_access(s, X86_BP, 0);
 		damon_insn_writes(s->insn, X86_SP);
 		damon_insn_writes(s->insn, X86_BP);
-		return !x->prefix;
+		return !x->prefix && !x->addr32;
 	case 0xd8 ... 0xdf:	/* x87 */
 		x86_clobber(s, x->opcode == 0xdf && s->rm ? X86_AX : 0, 0);
 		return true;

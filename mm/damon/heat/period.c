@@ -139,7 +139,8 @@ bool heat_counts(struct damon_heat_target *ht, const struct heat_sample *s, u32 
 
 	if (s->period >= unit / HEAT_LIGHT)
 		return true;
-	unit = min(unit, div64_u64(n->squares + n->new_squares, (n->periods + n->new_periods) ?: 1));
+	unit = min(unit, div64_u64(n->squares + n->new_squares,
+				   (n->periods + n->new_periods) ?: 1));
 	return s->period >= unit / HEAT_LIGHT ||
 	       reciprocal_scale(prandom_u32_state(&ht->heat->rnd), unit) < s->period;
 }

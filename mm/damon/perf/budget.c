@@ -109,6 +109,7 @@ static u64 damon_perf_dropped(struct damon_perf_feed *pf, int cpu, struct damon_
 	events = local64_read(&counter->count) - local64_read(&tally->events) - tally->dropped_seen;
 	tally->dropped_seen += events;
 	events = max(events, 0);
+	/* Any recent period will do. */
 	usage->nr_unseen += div64_u64(events, data_race(counter->hw.last_period) ?: 1);
 	return events;
 }

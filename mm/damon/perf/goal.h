@@ -5,6 +5,7 @@
 #define _DAMON_PERF_GOAL_H
 
 #include <linux/damon.h>
+#include <linux/sizes.h>
 
 /* The fixed-point 1 of a slowdown. */
 #define DAMON_PERF_FULL_SPEED	1024
@@ -19,7 +20,7 @@
 /* Below this many samples a second, hot memory would pass for cold. */
 #define DAMON_PERF_MIN_RATE	100
 /* Leaves a report's period room for a few times the mean. */
-#define DAMON_GOAL_MAX_PERIOD	(1U << 30)
+#define DAMON_GOAL_MAX_PERIOD	SZ_1G
 
 /* What happened in one step.  Events are the sum of the samples' periods. */
 struct damon_goal_load {

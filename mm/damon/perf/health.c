@@ -17,7 +17,7 @@
 /* User time without a sample after which the counter is read. */
 #define DAMON_PERF_SILENCE_NS		(100 * NSEC_PER_MSEC)
 /* User time after which a counter that may stand still is replaced, in case it is dead. */
-#define DAMON_PERF_RENEW_NS		(5 * NSEC_PER_SEC)
+#define DAMON_PERF_RENEW_NS		(5ULL * NSEC_PER_SEC)
 /* Periods that may pass without a sample. */
 #define DAMON_PERF_MAX_MISSED		8
 /* Samples in a row that may lack an address. */

@@ -56,10 +56,16 @@ u64 damon_perf_fit_period(const struct damon_perf_set *set, u32 period)
 	return round_up(max(period, 2 * damon_perf_least(set)), damon_perf_align(set));
 }
 
-/* Is @pf running, on counters that interrupt?  It may start or stop at any time. */
+static bool damon_perf_has_rate(const struct damon_perf_feed *pf)
+{
+	/* The feed may start or stop at any time. */
+	return data_race(pf->rate);
+}
+
+/* Is @pf running, on counters that interrupt? */
 static bool damon_perf_is_paced(const struct damon_perf_feed *pf)
 {
-	return data_race(pf->rate) && damon_perf_interrupts(pf->set);
+	return damon_perf_has_rate(pf) && damon_perf_interrupts(pf->set);
 }
 
 /* The feeds of a set get each sample in turn. */
@@ -68,7 +74,7 @@ static bool damon_perf_comes_first(const struct damon_perf_feed *pf, int cpu)
 	struct damon_perf_feed *other;
 
 	list_for_each_entry_rcu(other, &pf->set->feeds, node) {
-		if (data_race(other->rate) && cpumask_test_cpu(cpu, &other->feed.attr.cpus))
+		if (damon_perf_has_rate(other) && cpumask_test_cpu(cpu, &other->feed.attr.cpus))
 			return other == pf;
 	}
 	return false;
@@ -76,8 +82,10 @@ static bool damon_perf_comes_first(const struct damon_perf_feed *pf, int cpu)
 
 static bool damon_perf_knows(struct damon_perf_pacer *p, struct perf_event *counter)
 {
-	return READ_ONCE(p->id) == (u32)counter->id &&
-	       READ_ONCE(p->period) == (u32)data_race(counter->attr.sample_period);
+	/* A period that is being changed is seen at the next sample. */
+	u32 period = data_race(counter->attr.sample_period);
+
+	return READ_ONCE(p->id) == (u32)counter->id && READ_ONCE(p->period) == period;
 }
 
 static void damon_perf_adopt(struct damon_perf_pacer *p, struct perf_event *counter, u32 period,
@@ -91,6 +99,7 @@ static void damon_perf_adopt(struct damon_perf_pacer *p, struct perf_event *coun
 /* Returns the time for which perf has just stopped @counter, if it has. */
 static u32 damon_perf_stopped(struct damon_perf_pacer *p, struct perf_event *counter)
 {
+	unsigned long tick = jiffies;
 	u32 phase;
 
 	if (unlikely(counter->hw.interrupts == U64_MAX)) {
@@ -101,9 +110,9 @@ static u32 damon_perf_stopped(struct damon_perf_pacer *p, struct perf_event *cou
 	 * Perf counts interrupts from one tick to the next.  With no tick it would reach
 	 * its limit at any rate, and start the tick in order to end the throttling.
 	 */
-	if (p->tick != jiffies && tick_nohz_tick_stopped())
+	if (p->tick != tick && tick_nohz_tick_stopped())
 		counter->hw.interrupts = 0;
-	p->tick = jiffies;
+	p->tick = tick;
 	return 0;
 }
 

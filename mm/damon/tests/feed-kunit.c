@@ -222,7 +222,7 @@ static void damon_feed_test_exit_among_many_targets(struct kunit *test)
 	for (int i = 0; i < 100; i++) {
 		unsigned int nr_stale = 0;
 
-		/* As if the last in the table had had a process, at each place in the list. */
+		/* As if the last in the table once had a process, at each place in the list. */
 		last->mm = MM(1);
 		for (int turn = 0; turn < 4; turn++)
 			nr_stale += !damon_spaces_current(spaces, f->ctx);

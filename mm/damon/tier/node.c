@@ -15,9 +15,12 @@ static long tier_lru_pages(int nid, struct mem_cgroup *memcg)
 	enum lru_list lru;
 	long pages = 0;
 
-	for_each_lru(lru)
-		pages += memcg ? lruvec_page_state(mem_cgroup_lruvec(memcg, pgdat), NR_LRU_BASE + lru) :
-				 node_page_state(pgdat, NR_LRU_BASE + lru);
+	for_each_lru(lru) {
+		enum node_stat_item item = NR_LRU_BASE + lru;
+
+		pages += memcg ? lruvec_page_state(mem_cgroup_lruvec(memcg, pgdat), item) :
+				 node_page_state(pgdat, item);
+	}
 	return pages;
 }
 

@@ -49,9 +49,10 @@ static struct tier_lane *tier_lane(struct tier_round *round, const struct tier_p
 		return lane;
 	if (!lane->weight) {
 		u64 mean = tier_survey_mean(round);
+		u64 even = round->survey.all.pages / span / TIER_PROBES;
 
-		lane->weight = clamp(mul_u64_u64_div_u64(round->survey.all.pages / span / TIER_PROBES,
-							 mean, piece->heat + mean), 1, U32_MAX);
+		lane->weight = clamp(mul_u64_u64_div_u64(even, mean, piece->heat + mean),
+				     1, U32_MAX);
 	}
 	before = get_random_u32_below(lane->weight);
 	lane->skip = lane->rest + before * span;
@@ -73,7 +74,8 @@ static bool tier_count_probed(struct damos_tier *tier, const struct tier_folio *
 	if (found->nr > 1) {
 		u64 mean = tier_survey_mean(tier->round);
 
-		pages = mul_u64_u64_div_u64(pages, piece->heat + mean, found->heat / found->nr + mean);
+		pages = mul_u64_u64_div_u64(pages, piece->heat + mean,
+					    found->heat / found->nr + mean);
 	}
 	tier_tally(tier, found, found->heat, pages);
 	return true;

@@ -39,7 +39,8 @@ static int tier_survey_add(struct tier_surveyor *by, struct tier_piece piece)
 		tier_bin_add(&survey->all, piece.end - piece.start, last->heat);
 		return 0;
 	}
-	pieces = damon_array_grow(survey->pieces, survey->nr_pieces, &survey->capacity);
+	pieces = damon_array_grow(survey->pieces, survey->nr_pieces, &survey->capacity,
+				  sizeof(*pieces));
 	if (!pieces)
 		return -ENOMEM;
 	survey->pieces = pieces;
@@ -69,8 +70,8 @@ static int tier_survey_range(const struct damon_heat_range *range, void *data)
 static int tier_survey_region(struct tier_surveyor *by, struct damos_tier *tier,
 			      struct damon_region *r)
 {
-	unsigned long start = PHYS_PFN(r->ar.start * by->unit), end = PHYS_PFN(r->ar.end * by->unit);
-	unsigned long span_end = end;
+	unsigned long start = PHYS_PFN(r->ar.start * by->unit);
+	unsigned long end = PHYS_PFN(r->ar.end * by->unit), span_end = end;
 	int err = 0;
 
 	for (; !err && start < end; start = span_end) {

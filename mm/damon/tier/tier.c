@@ -129,7 +129,8 @@ static void tier_choose_best(struct damos_tier *tier, long limit)
 	long most = max(limit >> tier->caution, 4 * TIER_BATCH);
 
 	if (damos_quota_left(quota) != ULONG_MAX)
-		most = umin(most, size_mul(quota->esz, tier_unit(tier)) / PAGE_SIZE * 2 + TIER_BATCH);
+		most = umin(most,
+			    size_mul(quota->esz, tier_unit(tier)) / PAGE_SIZE * 2 + TIER_BATCH);
 	tier_choose_most(tier, most);
 	if (tier->caution && tier->round->choice.leave[TIER_SLOW].pages == most)
 		tier->caution--;

@@ -20,7 +20,7 @@
 /* Of 16 CPUs, one has @load, three a tenth of it, four a hundredth, and half are idle. */
 static void load_unevenly(struct rate_sim *sim, u64 load)
 {
-	rate_sim_for_each_cpu(c, sim) {
+	for (struct rate_sim_cpu *c = sim->cpus; c < rate_sim_end(sim); c++) {
 		int i = (c - sim->cpus) % 16;
 
 		c->load = i < 8 ? div_u64(load, i >= 4 ? 100 : i ? 10 : 1) : 0;
@@ -113,11 +113,11 @@ static void damon_rate_test_quiet_clock_counts(struct kunit *test)
 	struct rate_sim *sim = rate_sim_new(test, 64, 5000, true);
 	u64 events[2] = {}, weight[2] = {};
 
-	rate_sim_for_each_cpu(c, sim)
+	for (struct rate_sim_cpu *c = sim->cpus; c < rate_sim_end(sim); c++)
 		c->load = c == sim->cpus ? NSEC_PER_MSEC : NSEC_PER_MSEC / 100;
 	rate_sim_run(sim, 2000);
 	rate_sim_run(sim, 10000);
-	rate_sim_for_each_cpu(c, sim) {
+	for (struct rate_sim_cpu *c = sim->cpus; c < rate_sim_end(sim); c++) {
 		events[c != sim->cpus] += c->events;
 		weight[c != sim->cpus] += c->weight;
 	}
@@ -136,12 +136,12 @@ static void check_neighbour(struct kunit *test, unsigned int ms, bool late)
 	for (int i = 0; i * ms < 26000; i++) {
 		struct rate_sim_result r;
 
-		rate_sim_for_each_cpu(c, sim)
+		for (struct rate_sim_cpu *c = sim->cpus; c < rate_sim_end(sim); c++)
 			c->load = c - sim->cpus >= 64 ? BUSY / 700 : i % 2 ? 0 : BUSY;
 		r = rate_sim_run(sim, ms);
 		if (i * ms < 2000)
 			continue;
-		rate_sim_for_each_cpu(c, sim) {
+		for (struct rate_sim_cpu *c = sim->cpus; c < rate_sim_end(sim); c++) {
 			events[c - sim->cpus >= 64] += c->events;
 			weight[c - sim->cpus >= 64] += c->weight;
 		}

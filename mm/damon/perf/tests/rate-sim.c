@@ -57,7 +57,7 @@ struct rate_sim *rate_sim_new(struct kunit *test, unsigned int nr_cpus, u32 goal
 	damon_goal_start(&sim->goal, &sim->terms, !clock ? 16384 :
 			 div_u64((u64)nr_cpus * NSEC_PER_SEC, damon_goal_rate(&sim->terms)));
 	rate_sim_set_pace(sim);
-	rate_sim_for_each_cpu(c, sim) {
+	for (struct rate_sim_cpu *c = sim->cpus; c < rate_sim_end(sim); c++) {
 		prandom_seed_state(&c->pace.rnd, prandom_u32_state(&sim->rnd));
 		damon_pace_restart(&c->pace, sim->goal.period);
 		c->next = sim->goal.period;
@@ -132,7 +132,7 @@ static void rate_sim_cpu(struct rate_sim *sim, struct rate_sim_cpu *c)
 static void rate_sim_steer(struct rate_sim *sim)
 {
 	sim->step.ns = STEP_MS * NSEC_PER_MSEC;
-	rate_sim_for_each_cpu(c, sim) {
+	for (struct rate_sim_cpu *c = sim->cpus; c < rate_sim_end(sim); c++) {
 		if (sim->pace.clock) {
 			damon_pace_note_work(&c->pace, c->load, NSEC_PER_MSEC);
 			c->step_events = damon_pace_clock_load(&c->pace, sim->step.ns);
@@ -156,7 +156,7 @@ static void rate_sim_steer(struct rate_sim *sim)
 	damon_goal_steer(&sim->goal, &sim->terms);
 	rate_sim_set_pace(sim);
 
-	rate_sim_for_each_cpu(c, sim) {
+	for (struct rate_sim_cpu *c = sim->cpus; c < rate_sim_end(sim); c++) {
 		u32 mean = damon_pace_stale(&sim->pace, &c->pace, !c->load, sim->now);
 
 		if (!mean)
@@ -178,7 +178,7 @@ struct rate_sim_result rate_sim_run(struct rate_sim *sim, unsigned int ms)
 			&t->kdamond_ns };
 
 	*t = (struct rate_sim_result){ .least_period = U32_MAX };
-	rate_sim_for_each_cpu(c, sim) {
+	for (struct rate_sim_cpu *c = sim->cpus; c < rate_sim_end(sim); c++) {
 		c->events = 0;
 		c->weight = 0;
 		c->nr_interrupts = 0;
@@ -187,7 +187,7 @@ struct rate_sim_result rate_sim_run(struct rate_sim *sim, unsigned int ms)
 		u32 phase;
 
 		div_u64_rem(sim->now, TICK_NSEC, &phase);
-		rate_sim_for_each_cpu(c, sim) {
+		for (struct rate_sim_cpu *c = sim->cpus; c < rate_sim_end(sim); c++) {
 			if (phase < NSEC_PER_MSEC) {
 				c->nr_in_tick = 0;
 				c->throttled = false;

@@ -44,8 +44,10 @@ struct rate_sim {
 	struct rate_sim_cpu cpus[];
 };
 
-#define rate_sim_for_each_cpu(c, sim) \
-	for (struct rate_sim_cpu *c = (sim)->cpus; c < (sim)->cpus + (sim)->terms.nr_cpus; c++)
+static inline struct rate_sim_cpu *rate_sim_end(struct rate_sim *sim)
+{
+	return sim->cpus + sim->terms.nr_cpus;
+}
 
 struct rate_sim *rate_sim_new(struct kunit *test, unsigned int nr_cpus, u32 goal, bool clock);
 struct rate_sim_result rate_sim_run(struct rate_sim *sim, unsigned int ms);

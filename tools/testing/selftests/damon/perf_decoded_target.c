@@ -67,9 +67,10 @@ static char *place(char *at)
 
 static void call(char *code, int times)
 {
+	typeof(load) *copy = (void *)code;
 	static unsigned int x;
 
-	x = ((typeof(&load))code)(HOT, x, times);
+	x = copy(HOT, x, times);
 }
 
 static void straddle(void)
