@@ -193,7 +193,8 @@ static struct maple_tree *damos_sweep_times(struct damon_ctx *ctx, struct mm_str
 	const struct damon_spaces *spaces = rcu_dereference_protected(ctx->sampling->spaces, true);
 	unsigned int first;
 
-	if (!spaces)
+	/* Just after a pause, the table may name targets that a commit has freed. */
+	if (!spaces || !damon_sampling_armed(ctx))
 		return NULL;
 	first = damon_spaces_find(spaces, mm);
 	if (first == spaces->nr)

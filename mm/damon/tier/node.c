@@ -59,12 +59,30 @@ long tier_size(const struct damos_tier *tier)
 	return min_t(s64, PFN_DOWN(tier->attrs.fast_bytes ?: U64_MAX), max(managed - kept, 0));
 }
 
+/* Returns NULL for no @id, and for one that cannot be looked up, as on cgroup v1. */
+static struct mem_cgroup *tier_get_memcg(u64 id)
+{
+	struct mem_cgroup *memcg = id ? mem_cgroup_get_from_id(id) : NULL;
+
+	if (mem_cgroup_id(memcg) == id)
+		return memcg;
+	mem_cgroup_put(memcg);
+	return NULL;
+}
+
 /* Does tier_counter() give the pages of just the workload of this round? */
 bool tier_has_counters(const struct damos_tier *tier)
 {
+	struct mem_cgroup *memcg;
+	bool found;
 	u64 id;
 
-	return !tier->round->survey.partial && damos_takes_cgroup(tier->scheme, &id);
+	if (tier->round->survey.partial || !damos_takes_cgroup(tier->scheme, &id))
+		return false;
+	memcg = tier_get_memcg(id);
+	found = !id || memcg;
+	mem_cgroup_put(memcg);
+	return found;
 }
 
 /* The pages on @side: those of the workload's cgroup, if it is one, and otherwise all. */
@@ -75,9 +93,7 @@ long tier_counter(const struct damos_tier *tier, enum tier_side side)
 	u64 id;
 
 	damos_takes_cgroup(tier->scheme, &id);
-	memcg = id ? mem_cgroup_get_from_id(id) : NULL;
-	if (id && !memcg)
-		return 0;
+	memcg = tier_get_memcg(id);
 	if (memcg)
 		mem_cgroup_flush_stats(memcg);
 	pages = tier_lru_pages(tier_nid(tier, side), memcg);

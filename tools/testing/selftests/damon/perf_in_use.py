@@ -8,7 +8,7 @@ import time
 from _damon_perf import EVENTS, kdamond
 from _damon_perf_machine import (
     AREA, MAJOR_FAULTS, MIB, PAGE, SIZE, Target, huge_target, need_swap)
-from _damon_perf_test import case, cases, check, check_eq, main
+from _damon_perf_test import case, cases, check, check_eq, main, wait_for
 
 USED = 4 * MIB
 
@@ -84,6 +84,24 @@ def pageout_takes_just_the_unused_pages(how):
     left = target.frames(0, USED)
     check(set(used) <= set(left), 'a page in use has moved')
     check(len(left) < len(used) * 1.1, f'{len(left)} pages are left, {len(used)} in use')
+
+
+@case
+def target_goes_during_a_pause():
+    """The scheme is due before the events run again."""
+    need_swap()
+    first, second = Target('base', SIZE), Target('base', SIZE)
+    k = kdamond().stage([MAJOR_FAULTS], first)
+    k.set_targets('fvaddr', [first.pid, second.pid], [(AREA, AREA + USED)])
+    k.set_scheme('pageout')
+    k.set('schemes/0/apply_interval_us', 1)
+    k.state('on')
+    k.hold('pause', True)
+    k.state('commit')
+    k.set_targets('fvaddr', [second.pid], [(AREA + USED, AREA + 2 * USED)])
+    k.hold('pause', False)
+    k.state('commit')
+    wait_for('a pageout', lambda: not second.frames(USED, USED))
 
 
 @case
