@@ -44,6 +44,9 @@ static u32 damon_perf_least(const struct damon_perf_set *set)
 {
 	if (damon_perf_is_clock(set))
 		return 10 * NSEC_PER_USEC;
+	/* Some of Intel's cores refuse a new counter with less, as after hotplug. */
+	if (IS_ENABLED(CONFIG_X86) && strstarts(set->pmu_name, "cpu"))
+		return set->attr.precise_ip == 3 ? 128 : 32;
 	return damon_perf_align(set) > 1 ? 144 : 2;
 }
 
@@ -285,15 +288,36 @@ static void damon_perf_pace_set(struct damon_perf_set *set)
 	damon_perf_hasten(set);
 }
 
+/* With a new period, perf samples the next fault at once, and that would weigh a whole period. */
+static void damon_perf_rewind(struct damon_perf_set *set)
+{
+	u32 period = min(set->attr.sample_period, U32_MAX);
+	int cpu;
+
+	guard(damon_perf_set)(set);
+
+	for_each_cpu(cpu, &set->cpus) {
+		struct perf_event *counter = per_cpu_ptr(set->counters, cpu)->event;
+
+		if (counter)
+			local64_set(&counter->hw.period_left, -1LL - get_random_u32_below(period));
+	}
+}
+
 /* damon_perf_feed_run(), for a @rate that is not zero and may change often. */
 void damon_perf_pace_feed(struct damon_perf_feed *pf, u64 rate, struct damon_perf_wish wish)
 {
+	struct damon_perf_set *set = pf->set;
+	u64 old = set->attr.sample_period;
+
 	lockdep_assert_held(&damon_perf_lock);
 
 	pf->wish = wish;
-	if (pf->rate && pf->set->pace.period)
+	if (pf->rate && set->pace.period)
 		WRITE_ONCE(pf->rate, rate);
 	else
 		damon_perf_feed_run(pf, rate);
-	damon_perf_pace_set(pf->set);
+	damon_perf_pace_set(set);
+	if (!damon_perf_interrupts(set) && !set->attr.freq && set->attr.sample_period != old)
+		damon_perf_rewind(set);
 }

@@ -8,9 +8,9 @@ import time
 
 from _damon_perf import EVENTS, check_refusal, kdamond, kdamonds
 from _damon_perf_machine import (
-    AREA, CODE, CPU_DIR, HOT, IBS_COUNT_OPS, MAX_RATE, OTHER, Target,
-    busy_target, hook, huge_target, online_cpus, parse_list, personality,
-    sampler, sampler_stat, switch_on)
+    AREA, CODE, CPU_DIR, FAULTS, HOT, IBS_COUNT_OPS, MAX_RATE, OTHER, PAGE,
+    Target, busy_target, hook, huge_target, online_cpus, parse_list,
+    personality, sampler, sampler_stat, switch_on)
 from _damon_perf_test import (
     Skip, case, cases, check, check_eq, defer, main, note, override, read,
     wait_for)
@@ -114,6 +114,39 @@ def goal_follows_a_hundredfold_load():
     wait_for('usable_rate', lambda: shown(k, 'usable_rate'), near(GOAL))
     check_eq((shown(k, 'effective_rate_goal'), k.error(), k.stat('nr_lost')),
              (GOAL, '', 0), 'goal in force, error and nr_lost')
+
+
+@case
+def goal_keeps_to_a_period_that_intel_takes():
+    cpus, pmus = own_cpus(), personality('pebs')
+    k = start(kdamond(), GOAL, [follower(cpus, pmus=pmus)],
+              steady_target(cpus[0], 4 * GOAL))
+    k.wait_more()
+    wait_for('a short period', lambda: shown(k, 'usable_rate') and k.stat('rate'),
+             lambda period: 0 < period < 100)
+    k.aggregations(20)
+    check(shown(k, 'usable_rate') and k.stat('rate') >= 32, f'period {k.stat("rate")}')
+
+
+@case
+def goal_takes_no_sample_for_a_new_period():
+    """A neighbour's faults set the period, and the target makes one after each change."""
+    def period():
+        k.state('update_perf_events_stats')
+        return k.stat('rate')
+
+    quiet = Target(cpu=own_cpus()[0])
+    Target(cpu=online_cpus()[0]).do('fault', *HOT)
+    k = start(kdamond(), 10, [{**FAULTS, **FOLLOWS}], quiet)
+    old = wait_for('a long period', period, lambda now: now > 50)
+    before = k.stat('nr_credited')
+    for i in range(10):
+        k.set(f'{EVENTS}/rate_goal', 10 if i % 2 else 20)
+        k.state('commit')
+        old = wait_for('another period', period, lambda now, old=old: now != old)
+        quiet.do('touch', HOT[0] + i * PAGE, PAGE)
+    credited = k.stats()['nr_credited'] - before
+    check(credited < 5, f'{credited} of 10 faults were sampled, at a period of {old}')
 
 
 @cases('default', 'ibs', 'hybrid')
