@@ -43,6 +43,9 @@ def postgres(inputs: Path, clients: int, pause: float) -> list[subprocess.Popen[
     """The clients stay outside the cgroup."""
     link = ['-h', SOCKETS, '-U', 'postgres']
     with inside('db'):
+        # Backends that wait for overlayfs to copy a table would fail with EINTR.
+        for table in inputs.glob('data/base/*/16???'):
+            table.open('r+b').close()
         server = subprocess.Popen([inputs / 'bin/postgres', '-D', inputs / 'data', '-k', SOCKETS],
                                   user=(inputs / 'data').stat().st_uid, cwd='/')
     while subprocess.run([inputs / 'bin/pg_isready', '-q', *link]).returncode:
