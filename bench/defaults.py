@@ -94,12 +94,14 @@ def _refaults(row: Json) -> str:
     return page.join(
         f'''A process loads from {size_text(HOT)} all the time, and stores to each page of
 another {size_text(WARM)} every {EVERY} s. For {SECONDS} s, a scheme pages out what has had
-no access for {AGE} s. No event should cause more refaults than page tables do.''',
+no access for {AGE} s. No event should cause more refaults than page tables do.
+The last row turns the protection off.''',
         page.table(['Source', 'MiB swapped in again'], [
             ['Page tables', f'{row["tables"]:.1f}'],
             *([name, page.judged(f'{row[key]:.1f}', row[key] <= row['tables'])] for key, name in (
-                ('sampler', 'Loads and stores, under `auto`'), ('faults', 'Minor faults'))),
-            ['Loads and stores, with a filter that allows young pages', f'{row["young"]:.1f}']]))
+                ('sampler', 'Loads and stores, under `auto`'), ('loads', 'Loads alone'),
+                ('faults', 'Minor faults'))),
+            ['Loads alone, with a filter that allows young pages', f'{row["young"]:.1f}']]))
 
 
 def render(data: Json) -> str:

@@ -81,8 +81,9 @@ def refaults(hot: int, warm: int, every: float, age: int, seconds: float) -> Jso
     for command in 'mkswap', 'swapon':
         if machine.run(command, '/dev/ram0')[0]:
             raise SystemExit(f'{command} failed')
-    return {'tables': run([]), 'sampler': run(followers()), 'faults': run([machine.FAULTS]),
-            'young': run(followers(), young=True)}
+    loads = followers()[:1]
+    return {'tables': run([]), 'sampler': run(followers()), 'loads': run(loads),
+            'faults': run([machine.FAULTS]), 'young': run(loads, young=True)}
 
 
 if __name__ == '__main__':
