@@ -30,8 +30,8 @@ struct damon_site {
 
 /* It starts zeroed, and takes one caller at a time. */
 struct damon_decode_cache {
-	struct damon_cached_insn insns[128];
-	struct damon_site sites[256];
+	struct damon_cached_insn insns[256];
+	struct damon_site sites[512];
 };
 
 #endif /* _DAMON_DECODE_CACHE_H */
