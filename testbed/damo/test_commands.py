@@ -120,6 +120,15 @@ def counted(name, least):
     return KDAMOND.stat(name) >= least
 
 
+def running():
+    return [k for k in map(Kdamond, range(int(read(KDAMONDS / 'nr_kdamonds')))) if k.running()]
+
+
+def stop_all():
+    for kdamond in running():
+        errno_of(kdamond.state, 'off')  # it may just have ended
+
+
 class Workload:
     """64 MiB, of which 4 MiB are hot.  It runs only inside `with`."""
 
@@ -400,6 +409,7 @@ def main(usual=CASES):
         except Exception:
             print(re.sub('(?m)^', '# ', traceback.format_exc().rstrip()))
             verdict, failed = 'not ok', True
+            stop_all()
         print(f'# {time.monotonic() - start:.0f} s')
         print(f'{verdict} {number} {case.__name__}')
     sys.exit(failed)

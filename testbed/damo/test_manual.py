@@ -14,7 +14,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from test_commands import KDAMONDS, Kdamond, damo, errno_of, file_on_path, main, read, wait_for
+from test_commands import damo, errno_of, file_on_path, main, running, stop_all, wait_for
 
 sys.path.append(os.environ['DAMON_PERF_REPO'])
 
@@ -37,18 +37,9 @@ def program(cgroup=ROOT):
     return process
 
 
-def running():
-    return [k for k in map(Kdamond, range(int(read(KDAMONDS / 'nr_kdamonds')))) if k.running()]
-
-
 def sampled():
     return all(not errno_of(k.state, 'update_perf_events_stats') and
                k.stat('nr_credited') >= ENOUGH for k in running())
-
-
-def stop():
-    for kdamond in running():
-        kdamond.state('off')
 
 
 def run(command, programs):
@@ -61,7 +52,7 @@ def run(command, programs):
     args = shlex.split(command, comments=True)[1:]
     # An example of its own need not stop the one before it.
     if args[0] in ('start', 'tier', 'record', 'perf_check') and not cgroup:
-        stop()
+        stop_all()
     if args[0] in ('report', 'health'):
         wait_for('samples', sampled)
     for process in programs.values():
@@ -85,7 +76,7 @@ def case(page):
                 for command in manual.commands(page, 'damo'):
                     print(f'# {command}', run(command, programs), sep='\n', file=out)
         finally:
-            stop()
+            stop_all()
             for process in programs.values():
                 process.kill()
                 process.wait()

@@ -40,13 +40,19 @@ def cpus():
     k.wait_hot(OTHER)
 
 
-@case
-def cpus_of_a_shared_event():
+def here_and_there():
+    """Two kdamonds with one event: on the target's CPU, and on another."""
     first, last = online_cpus(2)[0], online_cpus()[-1]
     target = busy_target(cpu=first)
     here, there = kdamonds(2)
     there.start([sampler(cpus=last)], target)
     here.start([sampler(cpus=first)], target)
+    return here, there
+
+
+@case
+def cpus_of_a_shared_event():
+    here, there = here_and_there()
     here.wait_more(amount=300)
     check_eq(there.stats()['nr_credited'], 0, 'credited from the other CPU')
     check_eq([k.stats()['nr_cpus'] for k in (here, there)], [1, 1], 'nr_cpus')
@@ -54,11 +60,7 @@ def cpus_of_a_shared_event():
 
 @case
 def shared_event_leaves_the_cpus_of_a_paused_context():
-    first, last = online_cpus(2)[0], online_cpus()[-1]
-    target = busy_target(cpu=first)
-    here, there = kdamonds(2)
-    there.start([sampler(cpus=last)], target)
-    here.start([sampler(cpus=first)], target)
+    here, there = here_and_there()
     for pause, counters in ('Y', 1), ('N', 2):
         here.set('pause', pause)
         here.state('commit')
