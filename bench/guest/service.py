@@ -8,6 +8,7 @@ import contextlib
 import json
 import mmap
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -94,7 +95,9 @@ def main() -> None:
     if any(process.poll() is not None for process in ours):
         raise SystemExit('PostgreSQL or pgbench ended early')
     (out / 'counts').write_bytes(memsim.get('exact_phys'))
-    (out / 'owners').write_bytes(Path('/proc/kpagecgroup').read_bytes())
+    # It refuses a read that is no multiple of 8 bytes, as read_bytes() makes.
+    with open('/proc/kpagecgroup', 'rb') as owners, (out / 'owners').open('wb') as copy:
+        shutil.copyfileobj(owners, copy)
     print(json.dumps({
         **result, 'charged': int(damon.read(f'{ROOT}/db/memory.current')),
         'nr_processes': len(damon.read(f'{ROOT}/db/cgroup.procs').split()),
