@@ -70,12 +70,13 @@ def parse(words: array.array[int]) -> tuple[list[Target], float]:
         first = pos + row_words
         if first > len(words) or first + words[pos + 2] * row_words > len(words):
             raise RankingError('the ranking is cut short')
-        pid, monitored_bytes, nr_ranges = words[pos:pos + 3]
+        pid, _, nr_ranges = words[pos:pos + 3]
         pos = first + nr_ranges * row_words
         starts, ends, rates, samples = [
                 words[first + idx:pos:row_words] for idx in range(row_words)]
-        targets.append(
-                Target(pid, monitored_bytes, starts, ends, rates, sum(samples)))
+        # The kernel's own sum includes the holes between mappings.
+        targets.append(Target(pid, sum(ends) - sum(starts), starts, ends, rates,
+                              sum(samples)))
     return targets, 1 / (1 << words[2])
 
 

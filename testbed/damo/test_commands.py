@@ -56,10 +56,10 @@ def installed(program, args):
 
 
 @contextlib.contextmanager
-def file_on_path():
-    """damo asks it for a record's format."""
-    link = Path(os.environ['PATH'], 'file')
-    link.symlink_to(FILE_TOOL)
+def on_path(tool):
+    """damo asks file for a record's format, and records with perf."""
+    link = Path(os.environ['PATH'], Path(tool).name)
+    link.symlink_to(tool)
     try:
         yield
     finally:
@@ -294,7 +294,7 @@ def record_and_heatmap(work):
     assert not KDAMOND.running()
     assert 'perf_events' in Path('sampled.kdamonds').read_text()
     start, end = work.map
-    with file_on_path():
+    with on_path(FILE_TOOL):
         out = damo('report heatmap --input sampled --output raw --resol 2 64 '
                    f'--address_range {start} {end} --abs_addr').stdout
     pixels = [line.split() for line in out.splitlines()
@@ -302,7 +302,7 @@ def record_and_heatmap(work):
     work.assert_found([(int(addr), int(addr) + (end - start) // 64,
                         float(heat)) for _, addr, heat in pixels])
     work.assert_hotset('--input sampled')
-    with file_on_path():
+    with on_path(FILE_TOOL):
         out = damo('report access --input sampled').stdout
     assert re.search(r'total rate: [1-9][\d,]* slow-loads/s', out), out
     assert 'hz' not in out, out
@@ -315,7 +315,7 @@ def stock_damo_records(work):
           '--do_record access -o plain ongoing')
     assert settings() == before
     KDAMOND.state('off')
-    with file_on_path():
+    with on_path(FILE_TOOL):
         out = damo('report access --input plain --raw_number --json').stdout
     snapshots = [s for record in json.loads(out) for s in record['snapshots']]
     assert [int(s['total_bytes']) for s in snapshots] == [64 << 20], out

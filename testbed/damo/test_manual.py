@@ -5,6 +5,7 @@
     test_manual.py [PAGE...]     such as hot_set; the output is left in $VM_OUT
 """
 
+import functools
 import os
 import re
 import shlex
@@ -14,7 +15,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from test_commands import damo, errno_of, file_on_path, main, running, stop_all, wait_for
+from test_commands import (
+    FILE_TOOL, PERF_TOOL, damo, errno_of, main, on_path, running, stop_all, wait_for)
 
 sys.path.append(os.environ['DAMON_PERF_REPO'])
 
@@ -42,6 +44,12 @@ def sampled():
                k.stat('nr_credited') >= ENOUGH for k in running())
 
 
+@functools.cache
+def perf_check():
+    """Several pages show it, and it takes minutes to emulate."""
+    return damo('perf_check').stdout
+
+
 def run(command, programs):
     if cgroup := re.search(r'--cgroup (\S+)', command):
         path = ROOT / cgroup[1]
@@ -57,10 +65,14 @@ def run(command, programs):
         wait_for('samples', sampled)
     for process in programs.values():
         process.send_signal(signal.SIGCONT if args[0] in ('report', 'health') else signal.SIGSTOP)
-    with file_on_path():
-        result = damo(args)
-    for process in programs.values():
-        process.send_signal(signal.SIGCONT)
+    try:
+        if args == ['perf_check']:
+            return perf_check()
+        with on_path(PERF_TOOL if args[0] == 'record' else FILE_TOOL):
+            result = damo(args)
+    finally:
+        for process in programs.values():
+            process.send_signal(signal.SIGCONT)
     assert result.stdout or args[0] != 'report', result
     return result.stderr + result.stdout
 

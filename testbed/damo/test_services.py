@@ -13,8 +13,8 @@ import subprocess
 from pathlib import Path
 
 from test_commands import (
-    CONTEXT, KDAMOND, KDAMONDS, MIB, PERF_TOOL, Kdamond, Regions, Target, counted, damo,
-    file_on_path, hook, main, read, stock, wait_for)
+    CONTEXT, FILE_TOOL, KDAMOND, KDAMONDS, MIB, PERF_TOOL, Kdamond, Regions, Target, counted,
+    damo, hook, main, on_path, read, stock, wait_for)
 
 ROOT = Path('/sys/fs/cgroup')
 PAGE = 4096
@@ -275,7 +275,7 @@ def a_child_is_listed_once(_):
         finally:
             os.kill(child, 9)
     assert max(seen) == 1 and not KDAMOND.running(), seen
-    with file_on_path():
+    with on_path(FILE_TOOL):
         out = damo('report wss --per_target --exclude_samples 0 --input job').stdout
     assert out.count('# avr:') == 2, out
 

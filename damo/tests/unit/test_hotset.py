@@ -76,6 +76,9 @@ class TestLive(HotsetTestCase):
                 {'start': 20 * MIB, 'end': 21 * MIB, 'pid': 7}])
             self.assertEqual(self.stderr, '')
 
+    def test_holes_are_not_monitored_memory(self):
+        self.assertEqual(self.hotset()['monitored_bytes'], 210 * MIB)
+
     def test_size_cuts_a_range(self):
         for size in ['4M', '4m', '4 MiB', '4mb', '4,096K', '4.000  MiB',
                      '.00390625g', str(4 * MIB + 1)]:
