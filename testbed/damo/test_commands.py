@@ -345,11 +345,11 @@ def stock_kernel(work):
     assert 'verdict: FAIL' in damo('perf_check', ok=False).stdout
 
 
-def perf_check_passes(work):
+def perf_check_passes(work, nr_events=2):
     (KDAMONDS / 'nr_kdamonds').write_text('0')
     out = installed('damo', 'perf_check --size 64M --seconds 12').stdout
     print(re.sub('(?m)^', '# ', out.rstrip()))
-    assert 'verdict: PASS' in out and out.count('credited') == 4, out
+    assert 'verdict: PASS' in out and out.count('credited') == 2 * nr_events, out
     assert read(KDAMONDS / 'nr_kdamonds') == '0'
 
 

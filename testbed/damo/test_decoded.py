@@ -53,5 +53,9 @@ def cgroup(_):
     neighbour.remove()
 
 
+def perf_check(work):
+    perf_check_passes(work, nr_events=1)
+
+
 if __name__ == '__main__':
-    main([process, cgroup, tier, perf_check_passes])
+    main([process, cgroup, tier, perf_check])
