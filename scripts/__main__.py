@@ -35,6 +35,7 @@ def make_test() -> int:
 def make_vm() -> int:
     """Run CMD='...' as root in a guest; a shell without CMD
     [KERNEL=release|debug] [ARCH=arm64] [CPUS=2] [MEM=2G] [NODES=1] [ICOUNT=1]
+    [TIERS=1], for a fast and a slow node in place of NODES
     [TIMEOUT=seconds] [APPEND='kernel arguments']
     [PLUGIN=0], for no memsim, or [PLUGIN_ARGS='a=1 b=2']
     [OUT=build/out], which gets the files that CMD leaves in $VM_OUT"""

@@ -15,7 +15,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import debian, host, kernel, userland
@@ -25,7 +25,7 @@ TIMED_OUT = 124  # as timeout(1)
 DIED = 125  # the guest stopped before the command ended
 STOP = threading.Event()  # ends the guests of other threads, which get no signal
 TROUBLE = {TIMED_OUT: 'timed out', DIED: 'stopped early'}
-OPTIONS = ('KERNEL', 'ARCH', 'CPUS', 'MEM', 'NODES', 'ICOUNT', 'APPEND',
+OPTIONS = ('KERNEL', 'ARCH', 'CPUS', 'MEM', 'NODES', 'TIERS', 'ICOUNT', 'APPEND',
            'PLUGIN_ARGS', 'PLUGIN', 'TIMEOUT')
 _SPLAT = re.compile(
     r'^.*(?:\bBUG:|\bWARNING:|\bOops\b|kernel BUG at|Kernel panic|UBSAN:|'
@@ -105,7 +105,7 @@ def from_options(options: Mapping[str, str]) -> Guest:
             raise Error(f'{name}={value}: expected a whole number')
         return int(value)
 
-    return Guest(
+    guest = Guest(
         kernel=options.get('KERNEL') or Guest.kernel,
         arch=options.get('ARCH') or Guest.arch,
         cpus=number('CPUS', 0) if options.get('CPUS') else None,
@@ -113,6 +113,10 @@ def from_options(options: Mapping[str, str]) -> Guest:
         icount=bool(number('ICOUNT', 0)), append=options.get('APPEND', ''),
         plugin_args=options.get('PLUGIN_ARGS', ''),
         plugin=bool(number('PLUGIN', 1)), timeout=number('TIMEOUT', 0) or None)
+    if not number('TIERS', 0):
+        return guest
+    half = f'{_mib(guest.mem) // 2}M'
+    return replace(guest, hmat=True, nodes=[Node(half), Node(half, cpus=False, slow=True)])
 
 
 def _mib(size: str) -> int:

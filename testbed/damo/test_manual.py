@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0
-"""Run the damo commands of the manual, as typed there.  Guests with two nodes only; KTAP.
+"""Run the damo commands of the manual, as typed there.  Guests with two tiers only; KTAP.
 
     test_manual.py [PAGE...]     such as hot_set; the output is left in $VM_OUT
 """
@@ -54,7 +54,7 @@ def run(command, programs):
     if cgroup := re.search(r'--cgroup (\S+)', command):
         path = ROOT / cgroup[1]
         programs[path] = programs.get(path) or program(path)
-    else:
+    elif '$PID' in command or not programs:
         programs[ROOT] = programs.get(ROOT) or program()
         command = command.replace('$PID', str(programs[ROOT].pid))
     args = shlex.split(command, comments=True)[1:]
