@@ -62,8 +62,7 @@ def report(options):
 def check_hotset(options, service, neighbour):
     """The hot pages are shared by two processes, in a cgroup below the monitored one."""
     for by, name in ('process', '[shared]'), ('cgroup', '/db/late'), ('node', 'node '):
-        # The loop's own variables get over half of the accesses.
-        found = report(f'report hotset --share 95% --by {by} {options}')
+        found = report(f'report hotset --share 80% --by {by} {options}')
         assert found['groups'][0]['name'].startswith(name), found['groups']
         assert abs(sum(g['bytes'] for g in found['groups']) - found['bytes']) < 9, found
     pages = {at for r in found['ranges'] for at in range(r['start'], r['end'], PAGE)}

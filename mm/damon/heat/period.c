@@ -14,6 +14,9 @@
 /* The z that two mean periods must be apart. */
 #define HEAT_TILT_Z		12
 
+/* Fewer heavy samples are what a burst leaves, and cannot show how much they vary. */
+#define HEAT_TILT_FEW		4
+
 /* Means are of about this many ticks, or of as many samples as they need, within limits. */
 #define HEAT_TILT_TICKS		8
 #define HEAT_TILT_SAMPLES	64
@@ -53,7 +56,7 @@ void heat_tilt(struct heat_node *n)
 		swap(low, high);
 		swap(light, heavy);
 	}
-	if (high - low < high / 32)
+	if (high - low < high / 32 || heavy->nr_periods < HEAT_TILT_FEW * HEAT_ONE)
 		return;
 
 	/* A few samples can be alike by chance, so each half varies at least as both do. */

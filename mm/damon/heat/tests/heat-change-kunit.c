@@ -331,6 +331,22 @@ static void heat_test_periods_rank_pages(struct kunit *test)
 	KUNIT_EXPECT_GE(test, rates[1], 4 * rates[0]);
 }
 
+/* Another task's burst leaves one heavy sample, on a page that lies apart from the others. */
+static void heat_test_lone_heavy_sample(struct kunit *test)
+{
+	struct heat_load load = { .pages = MiB(2), .noise = 100, .rate = 400, .period = 400 };
+	struct heat_sim *sim = test->priv;
+	u64 lone, rest;
+
+	load.target = heat_target(sim, 0, GiB(1));
+	heat_run(sim, &load, SECONDS(10));
+	heat_add(sim, load.target, MiB(700), 1000000);
+	heat_run(sim, &load, SECONDS(1));
+	lone = heat_walked_rate(sim, load.target, MiB(512), MiB(512));
+	rest = heat_walked_rate(sim, load.target, 0, MiB(2));
+	KUNIT_EXPECT_LT(test, lone, rest / 20);
+}
+
 /* A walk reads the mappings while samples of one that came and went are waiting. */
 static void heat_test_short_lived_mapping(struct kunit *test)
 {
@@ -445,6 +461,7 @@ static struct kunit_case heat_change_cases[] = {
 	KUNIT_CASE(heat_test_unmapping_leaves_no_heat),
 	KUNIT_CASE(heat_test_unused_mapping_has_no_heat),
 	KUNIT_CASE(heat_test_periods_rank_pages),
+	KUNIT_CASE(heat_test_lone_heavy_sample),
 	KUNIT_CASE(heat_test_short_lived_mapping),
 	KUNIT_CASE(heat_test_graded_rates),
 	KUNIT_CASE(heat_test_slow_rate),
