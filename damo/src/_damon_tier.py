@@ -7,12 +7,10 @@ The settings and statistics of a scheme whose action is 'tier'.
 from __future__ import annotations
 
 import dataclasses
-import os
 from typing import Any
 
 import _damo_fmt_str
 import _damon_perf
-import _damon_perf_sysfs
 import _damon_rate
 
 action = 'tier'
@@ -49,23 +47,3 @@ def from_kvpairs(scheme: dict[str, Any]) -> Tier | None:
     return Tier(_damon_perf.to_number('fast_nid', kv['fast_nid'], 31),
                 _damon_perf.to_number('slow_nid', kv['slow_nid'], 31),
                 _damon_rate.to_bytes('fast_bytes', kv.get('fast_bytes', 0)))
-
-
-def from_files(scheme: dict[str, Any]) -> Tier | None:
-    if scheme['action'].strip() != action:
-        return None
-    files = scheme['tier']
-    return Tier(int(files['fast_nid']), int(files['slow_nid']),
-                int(files['fast_bytes']),
-                {name: int(text) for name, text in files['stats'].items()})
-
-
-def write_dir(scheme_dir: str, scheme: Any) -> str | None:
-    if scheme.action != action:
-        return None
-    if scheme.tier is None:
-        return 'the tier action needs its nodes; use \'damo tier\''
-    if not os.path.isdir(os.path.join(scheme_dir, 'tier')):
-        return 'this kernel has no tier action (CONFIG_DAMON_TIER)'
-    return _damon_perf_sysfs.write_files(os.path.join(scheme_dir, 'tier'),
-                                         scheme.tier.to_kvpairs())
