@@ -1,13 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0
 
 import glob
-import importlib
 import os
+import subprocess
 import sys
 import unittest
-from unittest import mock
 
 SRC = os.path.join(os.path.dirname(os.path.abspath(__file__)), '..', '..', 'src')
+EACH_FIRST = '''
+import sys
+for name in sys.argv[1:]:
+    for other in sys.argv[1:]:
+        sys.modules.pop(other, None)
+    __import__(name)
+'''
 
 
 class TestImports(unittest.TestCase):
@@ -15,8 +21,4 @@ class TestImports(unittest.TestCase):
         '''Scripts import them by name, and they import each other in circles.'''
         names = [name[:-3] for name in glob.glob('*.py', root_dir=SRC)]
         self.assertIn('_damon', names)
-        for name in names:
-            with self.subTest(name), mock.patch.dict(sys.modules):
-                for other in names:
-                    sys.modules.pop(other, None)
-                importlib.import_module(name)
+        subprocess.run([sys.executable, '-c', EACH_FIRST, *names], cwd=SRC, check=True)
