@@ -102,9 +102,11 @@ def hide_perf_events():
 
 
 def settings():
+    """Without the files that only report."""
     return {str(path.relative_to(PERF)): read(path)
             for path in [*PERF.glob('*'), *PERF.glob('0/*')]
-            if path.is_file() and path.name not in ('overhead_bp', 'heat_bytes')}
+            if path.is_file() and path.name not in (
+                'overhead_bp', 'heat_bytes', 'usable_rate', 'effective_rate_goal')}
 
 
 def wait_for(what, condition):
@@ -204,7 +206,7 @@ def hotset(work):
     finally:
         staged.write_text(str(work.pid))
     assert {r['pid'] for r in report['ranges']} == {work.pid}, report
-    assert report['event'] == 'loads', report
+    assert report['event'] == 'loads+stores', report
     assert not os.listdir(KDAMONDS.parent / 'rankings')
 
 
@@ -265,7 +267,7 @@ def plain_start_inherits_nothing(work):
     assert KDAMOND.running()
     assert settings() == {'nr_perf_events': '0', 'check_page_tables': 'N',
                           'budget_bp': '0', 'interrupt_ns': '2000',
-                          'heat_max_bytes': '0'}
+                          'heat_max_bytes': '0', 'rate_goal': '0'}
     KDAMOND.state('off')
 
 
@@ -304,7 +306,7 @@ def record_and_heatmap(work):
     work.assert_hotset('--input sampled')
     with on_path(FILE_TOOL):
         out = damo('report access --input sampled').stdout
-    assert re.search(r'total rate: [1-9][\d,]* slow-loads/s', out), out
+    assert re.search(r'total rate: [1-9][\d,]* loads\+stores/s', out), out
     assert 'hz' not in out, out
 
 

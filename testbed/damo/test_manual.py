@@ -23,6 +23,7 @@ sys.path.append(os.environ['DAMON_PERF_REPO'])
 from scripts import manual  # noqa: E402
 
 ROOT = Path('/sys/fs/cgroup')
+SERVICE_FILE = Path('/etc/damo/service.conf')
 PROGRAM = [shutil.which('access_hotset'), '--shape', 'power', '--grain', '64K', '--pad', '8']
 ENOUGH = 4500  # samples, for a report without a warning
 
@@ -83,6 +84,8 @@ def case(page):
         script = Path(os.environ['PATH'], 'my-program')
         script.write_text(f'#!/bin/sh\nexec {shlex.join(PROGRAM)} --seconds 10 >/dev/null\n')
         script.chmod(0o755)
+        SERVICE_FILE.parent.mkdir(exist_ok=True)
+        SERVICE_FILE.write_text('\n'.join(manual.commands(page, '(?:start|tier|health)')))
         try:
             with Path(os.environ['VM_OUT'], page.name).open('w') as out:
                 for command in manual.commands(page, 'damo'):
