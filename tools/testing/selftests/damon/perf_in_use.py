@@ -13,11 +13,11 @@ from _damon_perf_test import case, cases, check, check_eq, main, wait_for
 USED = 4 * MIB
 
 
-def start(action, target, young=False, page_tables=False, twice=False, **kwargs):
+def start(action, target, young=False, page_tables=False, thread=None, **kwargs):
     """Try the action on all regions once a second, whatever their heat."""
     k = kdamond().stage([MAJOR_FAULTS], target, **kwargs)
-    if twice:
-        k.set_targets('fvaddr', [target.pid, target.do('thread')], **kwargs)
+    if thread:
+        k.set_targets('fvaddr', [target.pid, thread], **kwargs)
     k.set(f'{EVENTS}/check_page_tables', int(page_tables))
     k.set_scheme(action)
     k.set('schemes/0/apply_interval_us', 1000000)
@@ -75,10 +75,10 @@ def pageout_takes_just_the_unused_pages(how):
     used = target.frames(0, USED)[::2]
     where = (dict(ops='paddr', ranges=runs(target.frames(0, USED))) if how == 'paddr'
              else dict(ranges=[(AREA, AREA + USED)]))
+    thread = target.do('thread') if 'threads' in how else None
     target.do('store', 0, USED, 2 * PAGE)
     faults = target.page_faults()
-    k = start('pageout', target, page_tables='tables' in how,
-              twice='threads' in how, **where)
+    k = start('pageout', target, page_tables='tables' in how, thread=thread, **where)
     applied_after(k, 5, lambda: target.do('store', 0, USED, 2 * PAGE))
     check_eq(target.page_faults() - faults, 0, 'page faults')
     left = target.frames(0, USED)
