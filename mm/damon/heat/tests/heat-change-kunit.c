@@ -344,7 +344,8 @@ static void heat_test_lone_heavy_sample(struct kunit *test)
 	heat_run(sim, &load, SECONDS(1));
 	lone = heat_walked_rate(sim, load.target, MiB(512), MiB(512));
 	rest = heat_walked_rate(sim, load.target, 0, MiB(2));
-	KUNIT_EXPECT_LT(test, lone, rest / 20);
+	KUNIT_EXPECT_LT(test, lone, rest / 100);
+	KUNIT_EXPECT_GT(test, rest, load.rate * load.period * 9 / 10);
 }
 
 /* A walk reads the mappings while samples of one that came and went are waiting. */
