@@ -7,6 +7,7 @@
 #include <linux/kernel.h>
 #include <linux/perf_event.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +25,7 @@
 /* The handlers fill these. */
 static struct damon_cpu *cpus;
 static u64 *addrs;
-static _Atomic unsigned long nr_taken;
+static atomic_ulong nr_taken;
 static unsigned long nr_wanted, burst, burst_gap_us, steps_left;
 static u64 own_block;
 

@@ -338,6 +338,7 @@ static bool x86_one_byte(struct x86_state *s)
 	case 0x50 ... 0x57:
 	case 0x68:
 	case 0x6a:
+	case 0x9c:	/* PUSHF */
 		return x86_stack(s, -8, 0);
 	case 0x58 ... 0x5f:
 		return x86_stack(s, 8, own);
@@ -367,6 +368,8 @@ static bool x86_one_byte(struct x86_state *s)
 		return true;
 	case 0x9b:	/* FWAIT */
 		return true;
+	case 0x9d:	/* POPF */
+		return x86_stack(s, 8, DAMON_REG_FLAGS);
 	case 0xa0 ... 0xa3:	/* MOVABS */
 		x86_access(s, x->segment, x->imm);
 		damon_insn_writes(s->insn, x->opcode & 2 ? 0 : X86_AX);
