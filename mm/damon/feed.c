@@ -64,7 +64,7 @@ static int damon_feed_credit(struct damon_ctx *ctx, const struct damon_spaces *s
 	/* A report of the other kind is from before a change of operations. */
 	if (physical != !report->mm || overflows_type(addr, unsigned long))
 		return ret;
-	if (!damon_cgroup_has_pfn(ctx, PHYS_PFN(report->addr)))
+	if (ctx->cgroup_id && !damon_cgroup_has_pfn(ctx, PHYS_PFN(report->addr)))
 		return -ERANGE;
 
 	for (unsigned int i = damon_spaces_find(spaces, report->mm);

@@ -46,9 +46,32 @@ static void damon_sampling_poll(struct damon_ctx *ctx)
 		damon_sampling_check(ctx);
 }
 
+/* With samples alone, an interval matters only if something is due at its end. */
+static bool damon_sampling_due(struct damon_ctx *ctx)
+{
+	unsigned long next = ctx->passed_sample_intervals + 1;
+	struct damon_perf_event *event;
+	struct damos *s;
+
+	if (!damon_sampling_only(ctx) || !list_empty(&ctx->probes) ||
+	    time_after_eq(next, ctx->next_aggregation_sis))
+		return true;
+	damon_for_each_scheme(s, ctx) {
+		if (time_after_eq(next, s->next_apply_sis))
+			return true;
+	}
+	/* A fixed period puts no bound on a burst, which could fill a ring. */
+	damon_for_each_perf_event(event, ctx) {
+		if (!event->attr.freq && event->attr.sample_period)
+			return true;
+	}
+	return false;
+}
+
 /*
  * Sleeps for a sampling interval, which may be far longer than a ring lasts,
- * and drains meanwhile.  Returns false, at once, if @ctx has no events.
+ * and drains meanwhile.  Short ones are saved up, since waking costs more than
+ * their samples do.  Returns false, at once, if @ctx has no events.
  */
 bool damon_sampling_sleep(struct damon_ctx *ctx, unsigned long usecs)
 {
@@ -57,6 +80,11 @@ bool damon_sampling_sleep(struct damon_ctx *ctx, unsigned long usecs)
 
 	if (!ctx->sampling)
 		return false;
+	ctx->sampling->unslept_us += left;
+	if (usecs && ctx->sampling->unslept_us + left <= DAMON_DRAIN_US && !damon_sampling_due(ctx))
+		return true;
+	left = ctx->sampling->unslept_us;
+	ctx->sampling->unslept_us = 0;
 	end = ktime_add_us(ktime_get(), left);
 	while (left > DAMON_DRAIN_US) {
 		usleep_range_idle(DAMON_DRAIN_US / 2, DAMON_DRAIN_US);

@@ -13,6 +13,7 @@ struct damon_sampling {
 	unsigned long heat_unit;	/* Of the heat's addresses: zero if they are virtual. */
 	bool checked;			/* Page tables have counted in this aggregation. */
 	unsigned long next_check;	/* When to ask the source again, in jiffies. */
+	s64 unslept_us;			/* Of the intervals that have been counted. */
 	u64 source_state[];
 };
 

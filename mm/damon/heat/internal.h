@@ -180,6 +180,7 @@ struct heat_ranges {
 		u64 start, end, before;
 	} *range;
 	unsigned int nr, size;
+	unsigned int hint;	/* The range that heat_has() tries first.  It may be any number. */
 };
 
 /**
@@ -411,11 +412,18 @@ static inline u64 heat_pages(const struct heat_ranges *set)
 	return last ? last->before + last->end - last->start : 0;
 }
 
-static inline bool heat_has(const struct heat_ranges *set, u64 page)
+static inline bool heat_has(struct heat_ranges *set, u64 page)
 {
-	const struct heat_range *range = heat_range_from(set, page);
+	const struct heat_range *range;
 
-	return range && range->start <= page;
+	if (set->hint < set->nr && set->range[set->hint].start <= page &&
+	    page < set->range[set->hint].end)
+		return true;
+	range = heat_range_from(set, page);
+	if (!range || range->start > page)
+		return false;
+	set->hint = range - set->range;
+	return true;
 }
 
 /* regions.c */

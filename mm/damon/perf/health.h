@@ -40,8 +40,9 @@ struct damon_perf_ring {
 enum { DAMON_PERF_RUNNING, DAMON_PERF_PENDING, DAMON_PERF_ABSENT };
 
 /* In the overflow handler */
-static inline void damon_perf_count_throttle(const struct damon_perf_sample *sample)
+static inline void damon_perf_watch_sample(const struct damon_perf_sample *sample)
 {
+	damon_perf_supply_count(sample);
 	/* Perf's mark on a counter that it has just throttled. */
 	if (unlikely(sample->counter->hw.interrupts == U64_MAX))
 		local64_inc(&this_cpu_ptr(damon_perf_rings(sample->pf))->nr_throttled);

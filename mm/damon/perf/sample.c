@@ -42,7 +42,6 @@ void damon_perf_read(struct damon_perf_sample *sample)
 	damon_perf_pace_sample(sample);
 	damon_perf_read_data(sample);
 	damon_perf_deliver(sample);
-	damon_perf_supply_count(sample);
-	damon_perf_count_throttle(sample);
+	damon_perf_watch_sample(sample);
 	damon_perf_budget_exit(sample, start);
 }

@@ -178,11 +178,45 @@ static void damon_sampling_test_adds_up_under_fire(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, stats(test, ctx)->reports.nr_samples, nr + nr_fired);
 }
 
+struct moment {
+	struct damon_ctx *ctx;
+	unsigned long sleeps, intervals;
+	ktime_t time;
+};
+
+static int note_moment(void *data)
+{
+	struct moment *m = data;
+
+	m->sleeps = current->nvcsw;
+	m->intervals = m->ctx->passed_sample_intervals;
+	m->time = ktime_get();
+	return 0;
+}
+
+/* At a bounded rate, kdamond sleeps through several intervals, and for all of their time. */
+static void damon_sampling_test_few_wakeups(struct kunit *test)
+{
+	struct damon_ctx *ctx = memory_ctx(test, true);
+	struct moment first = { ctx }, last = { ctx };
+
+	event_of(ctx)->attr.freq = true;
+	event_of(ctx)->attr.sample_freq = 1000;
+	call(test, start(test, ctx), note_moment, &first);
+	do {
+		call(test, ctx, note_moment, &last);
+	} while (last.intervals - first.intervals < 100);
+	KUNIT_EXPECT_LT(test, last.sleeps - first.sleeps, 60);
+	KUNIT_EXPECT_GE(test, ktime_us_delta(last.time, first.time),
+			96 * ctx->attrs.sample_interval);
+}
+
 static struct kunit_case damon_sampling_test_cases[] = {
 	KUNIT_CASE(damon_sampling_test_page_tables_or_samples),
 	KUNIT_CASE(damon_sampling_test_both),
 	KUNIT_CASE(damon_sampling_test_blind_does_not_cool),
 	KUNIT_CASE(damon_sampling_test_adds_up_under_fire),
+	KUNIT_CASE(damon_sampling_test_few_wakeups),
 	{}
 };
 
