@@ -12,9 +12,6 @@
 /* A placement within 1 / this of the best is good enough, and would else never settle. */
 #define TIER_NEAR	64
 
-/* Splitting loses TLB reach, so it must add 1 / this to what the fast side serves. */
-#define TIER_SPLIT_GAIN	8
-
 static u64 tier_mean(const struct tier_bin *bin)
 {
 	return div64_ul(bin->heat, bin->pages ?: 1);

@@ -13,6 +13,9 @@
 /* Pages are ranked by level, of which there are four to each doubling of a page's heat. */
 #define TIER_LEVELS	256
 
+/* Splitting loses TLB reach, so it must add 1 / this to what the fast side serves. */
+#define TIER_SPLIT_GAIN	8
+
 enum tier_side { TIER_FAST, TIER_SLOW, NR_TIER_SIDES };
 
 struct tier_bin {
@@ -56,6 +59,26 @@ struct tier_choice {
 	struct tier_cut leave[NR_TIER_SIDES];
 	u64 forced;
 };
+
+/* Samples for an exchange count up, and those against it down, each by at most TIER_VOTE. */
+#define TIER_VOTE	256
+
+struct tier_votes {
+	s64 sum;
+	u64 squares;
+};
+
+static inline void tier_vote(struct tier_votes *votes, int vote)
+{
+	votes->sum += vote;
+	votes->squares += vote * vote;
+}
+
+/* Under even access, half of all trials show a gain.  This asks for three sigmas. */
+static inline bool tier_beyond_chance(const struct tier_votes *votes)
+{
+	return votes->sum > 0 && votes->sum * votes->sum > 9 * votes->squares;
+}
 
 /**
  * struct tier_pace - When the next round is due.  Times are in milliseconds.

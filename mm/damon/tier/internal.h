@@ -145,6 +145,7 @@ struct tier_round {
 	struct {
 		u64 nr, events;
 		s64 gained;
+		struct tier_votes votes;
 	} trial;
 	struct list_head batch;
 	long batch_pages;

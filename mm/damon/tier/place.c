@@ -122,7 +122,7 @@ bool tier_place(struct damos_tier *tier)
 	return true;
 }
 
-/* Takes a folio if half of its heat is in pages that are four times its mean, and would win. */
+/* Takes a folio if much of its heat is in pages that are four times its mean, and would win. */
 static bool tier_pick_skewed(struct damos_tier *tier, const struct tier_folio *found)
 {
 	u64 heat = 0;
@@ -134,7 +134,7 @@ static bool tier_pick_skewed(struct damos_tier *tier, const struct tier_folio *f
 		    p->heat / 4 >= found->heat / found->nr)
 			heat += p->heat * tier_overlap(found, p);
 	}
-	if (heat > found->heat / 2 && tier_folio_level(tier, found) >= 0)
+	if (heat > found->heat / TIER_SPLIT_GAIN && tier_folio_level(tier, found) >= 0)
 		tier_isolate(tier, found->folio);
 	return true;
 }

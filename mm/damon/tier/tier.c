@@ -28,8 +28,9 @@
 #define TIER_LOOK		(HZ / 2)
 #define TIER_SLICE		(HZ / 2)
 
-/* A trial ends with this many samples, or after this time.  Then a choice grows stale. */
+/* The least and the most samples of a trial, and its time.  Then a choice grows stale. */
 #define TIER_TRIAL_SAMPLES	200
+#define TIER_TRIAL_MOST		3200
 #define TIER_TRIAL_TIME		(5 * HZ)
 #define TIER_STALE		(30 * HZ)
 
@@ -166,11 +167,18 @@ static void tier_decide(struct damos_tier *tier)
 	tier_enter(round, TIER_TRY);
 }
 
+/* The samples of pages that must leave vote against an exchange, and say nothing of it. */
+static bool tier_trial_is_sure(const struct tier_round *round)
+{
+	return round->choice.forced || tier_beyond_chance(&round->trial.votes);
+}
+
 /* Does a short piece of the round.  Returns false if it must wait for the next application. */
 static bool tier_step(struct damos_tier *tier)
 {
 	struct tier_round *round = tier->round;
 	u64 start = ktime_get_ns();
+	bool sure;
 
 	switch (round->phase) {
 	case TIER_COUNT:
@@ -178,10 +186,12 @@ static bool tier_step(struct damos_tier *tier)
 			tier_decide(tier);
 		return true;
 	case TIER_TRY:
-		if (round->trial.nr < TIER_TRIAL_SAMPLES &&
+		sure = tier_trial_is_sure(round);
+		if (round->trial.nr < (sure ? TIER_TRIAL_SAMPLES : TIER_TRIAL_MOST) &&
 		    time_is_after_jiffies(round->began + TIER_TRIAL_TIME))
 			return false;
-		if (!tier_confirmed(&round->choice, &round->census, round->trial.gained,
+		if (!sure ||
+		    !tier_confirmed(&round->choice, &round->census, round->trial.gained,
 				    round->trial.events))
 			tier_choose_most(tier, 0);
 		round->urgent = true;
@@ -277,6 +287,8 @@ static void tier_note_growth(struct damos_tier *tier)
 static void tier_note_change(struct damos_tier *tier)
 {
 	tier->caution = TIER_CAUTION;
+	/* The cause may be that khugepaged has joined what was split. */
+	tier->split_at = jiffies;
 	if (time_is_after_jiffies(tier->calm_until))
 		return;
 	if (tier->physical)

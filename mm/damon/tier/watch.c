@@ -16,14 +16,18 @@ static void tier_try(struct damos_tier *tier, const struct tier_folio *found, s6
 	const struct tier_cut *cut = &round->choice.leave[found->side];
 	const struct tier_bin *bins = round->census.movable[found->side];
 	int level = tier_folio_level(tier, found), sign = found->side == TIER_FAST ? -1 : 1;
+	int vote = TIER_VOTE;
 
 	round->trial.nr++;
 	round->trial.events += period;
 	if (level < 0 || sign * level < sign * cut->level)
 		return;
-	if (level == cut->level)
+	if (level == cut->level) {
 		period = mul_u64_u64_div_u64(period, cut->at_level, max(bins[level].pages, 1));
+		vote = DIV_ROUND_UP(vote * cut->at_level, max(bins[level].pages, 1));
+	}
 	round->trial.gained += sign * period;
+	tier_vote(&round->trial.votes, sign * vote);
 }
 
 static void tier_look_at(struct damos_tier *tier, const struct tier_folio *found, void *data)

@@ -3,6 +3,7 @@
 
 #include <kunit/test.h>
 #include <linux/prandom.h>
+#include <linux/prandom.h>
 
 #include "../choice.h"
 
@@ -147,6 +148,35 @@ static void a_gain_must_be_large_and_borne_out(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, tier_confirmed(&choice, census, 0, 0));
 }
 
+/* Of the trials in which @up and @down in 100 samples vote, how many in 100 seem sure at a look? */
+static int sure_trials(unsigned int up, unsigned int down)
+{
+	struct rnd_state rnd;
+	int nr = 0;
+
+	prandom_seed_state(&rnd, 1);
+	for (int trial = 0; trial < 100; trial++) {
+		struct tier_votes votes = {};
+		bool sure = false;
+
+		for (int i = 1; i <= 3200 && !sure; i++) {
+			u32 dice = prandom_u32_state(&rnd) % 100;
+
+			if (dice < up + down)
+				tier_vote(&votes, dice < up ? TIER_VOTE : -TIER_VOTE);
+			sure = !(i % 256) && tier_beyond_chance(&votes);
+		}
+		nr += sure;
+	}
+	return nr;
+}
+
+static void even_access_confirms_no_exchange(struct kunit *test)
+{
+	KUNIT_EXPECT_LE(test, sure_trials(6, 6), 3);
+	KUNIT_EXPECT_GE(test, sure_trials(4, 2), 90);
+}
+
 static void splitting_needs_a_fast_node_too_small(struct kunit *test)
 {
 	struct tier_census *census = census_new(test);
@@ -227,6 +257,7 @@ static struct kunit_case damon_tier_cases[] = {
 	KUNIT_CASE(a_lack_of_room_is_paid_only_for_a_promotion),
 	KUNIT_CASE(any_choice_is_the_best_that_fits),
 	KUNIT_CASE(a_gain_must_be_large_and_borne_out),
+	KUNIT_CASE(even_access_confirms_no_exchange),
 	KUNIT_CASE(splitting_needs_a_fast_node_too_small),
 	KUNIT_CASE(rounds_grow_rare_until_the_share_falls),
 	KUNIT_CASE(a_fall_may_have_to_last),
