@@ -158,7 +158,9 @@ which there was such a step.
 A loop sends 90% of its loads to a hot set in {size_text(SIZE)}. Its {self_sampling.HOT_SAMPLES:,}
 samples from this CPU were replayed to DAMON in a guest, as page faults at the same addresses and
 pace. As many exact samples, drawn from the loop's distribution, went the same way. The score is
-the share of the hot bytes among as many bytes of the ranking.
+the share of the hot bytes among as many bytes of the ranking. A timer weighs each access by its
+time, and the loop waits longer for a cold load than for a hot one. So the decoded samples show
+less contrast than the exact ones, and take longer to reach the same score.
 ''',
         page.table(['Hot set', 'Decoded', 'Exact', f'Ratio, at least {MIN_OF_EXACT}'], [
             [name, f'{ours:.3f}', f'{exact:.3f}',
