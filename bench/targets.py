@@ -2,9 +2,9 @@
 """One busy process among many targets."""
 
 from . import page, score
-from .trial import FAST, MIB, Json, Pattern, Trial, hotset
+from .trial import FAST, GIB, MIB, Json, Pattern, Trial, hotset
 
-PATTERN = Pattern(32, MIB)
+PATTERN = Pattern(32, MIB, size=GIB)  # which leaves the others room
 NR_OTHERS, SLACK = 999, 0.02
 ALONE = 'none'
 TRIALS = [hotset(PATTERN, FAST, name=ALONE),
