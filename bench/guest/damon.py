@@ -60,10 +60,11 @@ def prepare_traces() -> None:
 
 
 @contextlib.contextmanager
-def tracing(event: str) -> Iterator[Any]:
+def tracing(event: str, only: str = '0') -> Iterator[Any]:
     """A tracepoint costs kdamond time, so it is on only in here."""
     trace = driver.Trace.of(event)
     switch = f'{trace.dir}/events/damon/{event}/enable'
+    write(f'{trace.dir}/events/damon/{event}/filter', only)
     write(switch, 1)
     trace.enable(True)
     yield trace
@@ -71,8 +72,8 @@ def tracing(event: str) -> Iterator[Any]:
 
 
 def regions(kdamond: Any, target: int = 0) -> Any:
-    """Those of the next aggregation."""
-    with tracing('damon_aggregated'):
+    """Those of the next aggregation.  A thousand targets' would come faster than they are read."""
+    with tracing('damon_aggregated', f'target_id == {target}'):
         return next(kdamond.snapshots(target))
 
 
