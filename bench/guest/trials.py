@@ -45,7 +45,7 @@ class Sleepers:
 
     def __init__(self, nr: int) -> None:
         script = (f'exec 3<&0; i=0; while [ $((i += 1)) -le {nr} ]; '
-                  'do read line <&3 >&- & echo $!; done; exec >&-; wait')
+                  'do (exec >&-; read line <&3) & echo $!; done; exec >&-; wait')
         self.pids: list[int] = []
         if nr:
             self.shell = subprocess.Popen(['sh', '-c', script], stdin=subprocess.PIPE,
