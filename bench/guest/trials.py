@@ -40,6 +40,15 @@ def lean_path() -> str:
     return tools
 
 
+def time_report(*args: str) -> float:
+    path, start = lean_path(), time.monotonic()
+    done = subprocess.run(['damo', 'report', *args], env={**os.environ, 'PATH': path},
+                          stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        raise SystemExit(f'damo report {args[0]}: {done.stdout}')
+    return time.monotonic() - start
+
+
 class Sleepers:
     """Processes that wait for the end of their input.  A shell forks them cheaply."""
 
@@ -116,23 +125,16 @@ class Watch:
 
     def time_reading(self) -> Json:
         """Seconds to read the ranking, and for damo's reports."""
-        def damo(*args: str) -> float:
-            start = time.monotonic()
-            subprocess.run(['damo', 'report', *args], check=True,
-                           env={**os.environ, 'PATH': path}, stdout=subprocess.DEVNULL)
-            return time.monotonic() - start
-
-        path, start = lean_path(), time.monotonic()
+        start = time.monotonic()
         self.files['timed.ranking'] = damon.ranking(self.kdamond)
         times = {'read': time.monotonic() - start}
-        damo('damon')  # damo's first run fills its caches, and the kernel's
-        times['hotset'] = damo('hotset', '--share', '90%')
+        times['hotset'] = time_report('hotset', '--share', '90%')
         for limit in 'min', 'max':
             self.kdamond.set(f'monitoring_attrs/nr_regions/{limit}', 100)
         self.kdamond.state('commit')
         time.sleep(1)
         return {**times, 'nr_regions': len(damon.regions(self.kdamond)),
-                'access': damo('access', '--json')}
+                'access': time_report('access', '--json')}
 
     def run(self, hotset: Hotset | None) -> Json:
         trial, result = self.trial, {}
@@ -199,6 +201,8 @@ def run(trials: list[Json]) -> None:
     """All trials have the same workload, which is set up once."""
     memsim.put('timing', 1)
     damon.prepare_traces()
+    if any(trial['time_reading'] for trial in trials):
+        time_report('damon')  # damo's first run probes the kernel, which needs DAMON off
     options = trials[0]['workload']
     load: Program | Hotset = Program(options) if 'program' in options else Hotset(options)
     if isinstance(load, Hotset) and options['pages'] == 'thp' and (
