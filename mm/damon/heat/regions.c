@@ -68,16 +68,19 @@ static unsigned int heat_nr_accesses(struct damon_heat_target *ht, struct heat_s
 	return s->nr_accesses;
 }
 
-/* Set the result of @r.  It ages by the rule of the page table check. */
+/*
+ * Set the result of @r.  It ages by the rule of the page table check.  But @partial
+ * samples do not age a cold region, which may have cooled only because they stopped.
+ */
 static void damon_set_result(struct damon_region *r, unsigned int nr_accesses,
-			     unsigned int max_diff)
+			     unsigned int max_diff, bool partial)
 {
 	r->nr_accesses = max(r->nr_accesses, nr_accesses);
 	if (r->nr_accesses != r->last_nr_accesses &&
 	    (abs_diff(r->nr_accesses, r->last_nr_accesses) > max_diff ||
 	     !r->nr_accesses || !r->last_nr_accesses))
 		r->age = 0;
-	else
+	else if (r->nr_accesses || !partial)
 		r->age++;
 	/* For damon_nr_accesses_mvsum(). */
 	r->last_nr_accesses = r->nr_accesses;
@@ -115,7 +118,7 @@ static void heat_split_regions(struct damon_ctx *ctx, struct damon_heat_target *
 		while (unlikely(s->end < r->ar.end >> shift) && s < last &&
 		       damon_split_region_at(ht->target, r, (s->end << shift) - r->ar.start))
 			nr = max(nr, heat_nr_accesses(ht, ++s));
-		damon_set_result(r, nr, max_diff);
+		damon_set_result(r, nr, max_diff, ctx->heat->partial);
 	}
 }
 

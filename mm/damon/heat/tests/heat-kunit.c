@@ -243,6 +243,23 @@ static void heat_test_age(struct kunit *test)
 			SECONDS(1));
 }
 
+static void heat_test_blind_time_is_no_cold_time(struct kunit *test)
+{
+	struct heat_sim *sim = test->priv;
+	struct heat_load load = heat_one_spot(sim);
+	unsigned long far = load.start + (load.spots[0] + MiB(512)) % GiB(1);
+
+	heat_run(sim, &load, SECONDS(1));
+	for (unsigned int i = 0; i < SECONDS(5); i++) {
+		damon_heat_keep(sim->ctx);
+		heat_run(sim, NULL, 1);
+	}
+	KUNIT_EXPECT_EQ(test, heat_at(sim, load.target, far), 0);
+	KUNIT_EXPECT_LE(test, heat_region(sim, load.target, far)->age, SECONDS(1));
+	heat_run(sim, &load, SECONDS(3));
+	KUNIT_EXPECT_GE(test, heat_region(sim, load.target, far)->age, SECONDS(2));
+}
+
 static void heat_test_result_holds_between_aggregations(struct kunit *test)
 {
 	struct heat_sim *sim = test->priv;
@@ -678,6 +695,7 @@ static struct kunit_case heat_cases[] = {
 	KUNIT_CASE(heat_test_idle_cools),
 	KUNIT_CASE(heat_test_burst_of_faults),
 	KUNIT_CASE(heat_test_age),
+	KUNIT_CASE(heat_test_blind_time_is_no_cold_time),
 	KUNIT_CASE(heat_test_result_holds_between_aggregations),
 	KUNIT_CASE(heat_test_probe_hits_survive),
 	KUNIT_CASE(heat_test_forget),
