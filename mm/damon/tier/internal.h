@@ -177,6 +177,7 @@ struct tier_round {
  * @eager_until: The jiffies before which rounds do not grow rarer.
  * @calm_until:	Those before which a further change is only an alarm.
  * @splittable:	The last round found that splitting would pay.
+ * @split_sure_at: The jiffies until which the rounds must go on finding that.
  * @split_at:	The jiffies before which none is tried, after a try in vain.
  * @stuck:	The folios that could not be moved.
  * @retry_at:	The jiffies after which they are forgotten.
@@ -196,7 +197,7 @@ struct damos_tier {
 	unsigned int caution;
 	bool counted, shares, splittable;
 	struct xarray stuck;
-	unsigned long split_at, retry_at, retry_wait;
+	unsigned long split_sure_at, split_at, retry_at, retry_wait;
 };
 
 /* Must not sleep.  Returns false to end a walk, which then goes on at the same folio. */

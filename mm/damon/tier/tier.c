@@ -39,6 +39,9 @@
 #define TIER_EAGER		(4 * HZ)
 #define TIER_CALM		(16 * HZ)
 
+/* The time for which every round must find that a split gains. */
+#define TIER_SPLIT_WAIT		(3 * HZ)
+
 /* The least and the most time before a folio that was stuck is tried again. */
 #define TIER_MIN_RETRY		(4 * HZ)
 #define TIER_MAX_RETRY		(64 * HZ)
@@ -100,15 +103,18 @@ static void tier_choose_most(struct damos_tier *tier, long max_up)
 		    round->floor);
 }
 
-/* A split cannot be taken back, so two rounds must agree on it. */
+/* A split cannot be taken back, and new heat is uneven by chance, so the gain must last. */
 static bool tier_should_split(struct damos_tier *tier, long limit)
 {
 	bool before = tier->splittable;
 
 	tier->round->split_level = time_is_after_jiffies(tier->split_at) ? -1 :
 				   tier_split_level(&tier->round->census, limit);
-	tier->splittable = tier->round->split_level >= 0 && !before;
-	return tier->round->split_level >= 0 && before;
+	if (!before)
+		tier->split_sure_at = jiffies + TIER_SPLIT_WAIT;
+	tier->splittable = tier->round->split_level >= 0 &&
+			   time_is_after_jiffies(tier->split_sure_at);
+	return tier->round->split_level >= 0 && !tier->splittable;
 }
 
 static bool tier_choose_above(struct damos_tier *tier, bool strict)
