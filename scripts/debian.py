@@ -14,7 +14,7 @@ from .host import CACHE, Error
 
 PACKAGES = {
     'build': 'bc bison ccache flex gcc git libc6-dev libelf-dev perl xz-utils',
-    'guest': 'busybox-static cpio file linux-perf procps util-linux',
+    'guest': 'busybox-static cpio file less linux-perf procps util-linux',
     'lint': 'flake8 mypy shellcheck',
     'checkpatch': 'python3-git python3-ply',
     'docs': 'python3-sphinx python3-yaml',

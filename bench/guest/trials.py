@@ -35,7 +35,7 @@ def wait(seconds: float, flush_tlb: bool) -> None:
 def lean_path() -> str:
     """damo runs git, file and perf if it finds them, which takes seconds."""
     tools = tempfile.mkdtemp()
-    for name in 'bash', 'which', 'uname', 'damo':
+    for name in 'bash', 'which', 'uname', 'less', 'damo':
         os.symlink(shutil.which(name) or name, f'{tools}/{name}')
     return tools
 
