@@ -80,6 +80,7 @@ class Watch:
             others.end()
         self.used_ns = damon.cpu_ns(self.kdamond) if others.pids else 0
         self.before, self.start = memsim.stats(), time.monotonic()
+        self.since = self.start
 
     def wait_until(self, seconds: float) -> None:
         wait(self.start + seconds - time.monotonic(), self.trial['flush_tlb'])
@@ -87,7 +88,7 @@ class Watch:
     def costs(self) -> Json:
         return {**memsim.since(self.before),
                 'kdamond_ns': damon.cpu_ns(self.kdamond) - self.used_ns,
-                'wall_ns': (time.monotonic() - self.start) * 1e9}
+                'wall_ns': (time.monotonic() - self.since) * 1e9}
 
     def look(self, name: str, seconds: float) -> Json:
         """All that DAMON says after so many seconds."""
@@ -142,6 +143,9 @@ class Watch:
             recorder = perf.start_profile(self.kdamond.pid())
         if trial['earlier']:
             result['earlier'] = self.look('earlier.', trial['earlier'])
+            # memsim has counted this script's accesses, which are not the workload's.
+            self.used_ns = damon.cpu_ns(self.kdamond)
+            self.before, self.since = memsim.stats(), time.monotonic()
         result.update(self.look('', trial['seconds']))
         if hotset and trial['then']:
             result.update(self.follow(hotset))
