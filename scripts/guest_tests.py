@@ -91,8 +91,6 @@ class Boot:
             return
         guest = vm.from_options({'KERNEL': 'debug', 'TIMEOUT': '900', **self.options})
         script = ['cd "$DAMON_SELFTESTS"']
-        if guest.arch == 'x86_64' and not self.one_cpu:
-            script.append('"$DAMON_PERF_REPO/testbed/guest/hold_keys.py" || exit')
         for i, command in enumerate(self.commands):
             quoted = shlex.quote(command)
             script += [f'printf "  %4d s  %s\\n" $SECONDS {quoted} >&2',

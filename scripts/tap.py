@@ -31,13 +31,13 @@ def tool(name: str, command: host.Command, cwd: Path = host.REPO, **env: str) ->
 
 
 def _leaves(name: str, test: Any) -> list[Case]:
-    cases = [case for sub in test.subtests
-             # ksft.py puts a skipped test's name where the reason belongs.
-             for case in _leaves(f'{name}/{sub.name or sub.skip_reason}', sub)]
+    cases = [case for sub in test.subtests for case in _leaves(f'{name}/{sub.name}', sub)]
     if not test.ok_status() and all(case.status != 'failed' for case in cases):
         return [*cases, Case(name, 'failed', '\n'.join(test.log[-30:]))]
     if test.status.name == 'SKIPPED' and not cases:
-        return [Case(name, 'skipped', test.skip_reason if test.name else ''.join(test.log[-1:]))]
+        # ksft.py prints no reason, so the selftests note it just before.
+        note = ''.join(test.log[-1:]).partition(f'# {test.name}: ')[2]
+        return [Case(name, 'skipped', test.skip_reason or note)]
     return cases or [Case(name, 'passed')]
 
 

@@ -51,8 +51,8 @@ class Tap(unittest.TestCase):
                 self.assertIn('failed', statuses(tap.parse('t', text)))
 
     def test_kselftest_skip(self):
-        self.assertEqual(tap.parse('t', 'TAP version 13\n1..1\n# no PMU\nok 1 # SKIP a'),
-                         [tap.Case('t/a', 'skipped', '# no PMU')])
+        self.assertEqual(tap.parse('t', 'TAP version 13\n1..1\n# a: no PMU\nok 1 a # SKIP'),
+                         [tap.Case('t/a', 'skipped', 'no PMU')])
 
     def test_all_skipped(self):
         self.assertEqual(statuses(tap.parse('t', '1..0 # SKIP why')), ['skipped'])

@@ -93,8 +93,8 @@ def refused(name):
 
 
 def lower_rate_limit(limit):
-    if read('/proc/sys/kernel/perf_cpu_time_max_percent') in ('0', '100'):
-        raise Skip('the limit is fixed')
+    # At 0 or 100 percent the limit is fixed.
+    override('/proc/sys/kernel/perf_cpu_time_max_percent', 25)
     override(MAX_RATE, limit)
 
 
