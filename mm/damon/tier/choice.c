@@ -109,23 +109,38 @@ s64 tier_gain(const struct tier_choice *choice)
 	return choice->leave[TIER_SLOW].heat + choice->forced - choice->leave[TIER_FAST].heat;
 }
 
+/* The gain is 1 / this of all the heat. */
+u64 tier_gain_by(const struct tier_choice *choice, const struct tier_census *census)
+{
+	return div64_u64(tier_total(census), max(tier_gain(choice), 1));
+}
+
+static s64 tier_least_gain(const struct tier_census *census)
+{
+	return div_u64(census->all[TIER_FAST].heat, TIER_NEAR);
+}
+
 /* Does @choice gain enough to be carried out whole? */
 bool tier_worth_it(const struct tier_choice *choice, const struct tier_census *census)
 {
-	return tier_gain(choice) > (s64)div_u64(census->all[TIER_FAST].heat, TIER_NEAR);
+	return tier_gain(choice) > tier_least_gain(census);
 }
 
 /*
- * Heat is of the past, and a scan makes pages hot that it never comes back to.  So later
- * samples must bear out half of the gain.  Of their @events, @gained more were in the pages
- * that are to be promoted than in those that are to be demoted.
+ * Heat is of the past, and a scan makes pages hot that it never comes back to.  So later samples
+ * must show a gain that is no chance, and is worth having even if it falls short of the forecast.
+ * Pages that must leave anyway vote against it.  Then it is enough to bear out half the forecast.
  */
 bool tier_confirmed(const struct tier_choice *choice, const struct tier_census *census,
-		    s64 gained, u64 events)
+		    const struct tier_trial *trial)
 {
-	s64 heat = events ? mul_u64_u64_div_u64(tier_total(census), abs(gained), events) : 0;
+	s64 gain = mul_u64_u64_div_u64(tier_total(census), abs(trial->gained), trial->events ?: 1);
 
-	return (gained < 0 ? -heat : heat) + (s64)choice->forced > tier_gain(choice) / 2;
+	if (trial->gained < 0)
+		gain = -gain;
+	if (tier_beyond_chance(&trial->votes) && gain > tier_least_gain(census) / 2)
+		return true;
+	return choice->forced && gain + (s64)choice->forced > tier_gain(choice) / 2;
 }
 
 static struct tier_cut tier_best(const struct tier_bin *bins, long limit)

@@ -5,6 +5,7 @@
 #define _DAMON_TIER_CHOICE_H
 
 #include <linux/bitops.h>
+#include <linux/math.h>
 #include <linux/types.h>
 
 /* The heat of pages is their events a second, in this fixed point. */
@@ -74,11 +75,30 @@ static inline void tier_vote(struct tier_votes *votes, int vote)
 	votes->squares += vote * vote;
 }
 
+/* A vote on whether samples @hit some pages more often than @part of @all times. */
+static inline void tier_vote_hit(struct tier_votes *votes, bool hit, long part, long all)
+{
+	tier_vote(votes, hit * TIER_VOTE - DIV_ROUND_UP(part * TIER_VOTE, all));
+}
+
 /* Under even access, half of all trials show a gain.  This asks for three sigmas. */
 static inline bool tier_beyond_chance(const struct tier_votes *votes)
 {
 	return votes->sum > 0 && votes->sum * votes->sum > 9 * votes->squares;
 }
+
+/**
+ * struct tier_trial - What later samples say of a choice.
+ * @nr:		Their number.
+ * @events:	Their events.
+ * @gained:	How many more of those were in the pages to promote than in those to demote.
+ * @votes:	For telling that from chance.
+ */
+struct tier_trial {
+	u64 nr, events;
+	s64 gained;
+	struct tier_votes votes;
+};
 
 /**
  * struct tier_pace - When the next round is due.  Times are in milliseconds.
@@ -117,14 +137,16 @@ u64 tier_floor(const struct tier_census *census, bool strict);
 void tier_choose(struct tier_choice *choice, const struct tier_census *census, long room,
 		 long excess, long max_up, u64 floor);
 s64 tier_gain(const struct tier_choice *choice);
+u64 tier_gain_by(const struct tier_choice *choice, const struct tier_census *census);
 bool tier_worth_it(const struct tier_choice *choice, const struct tier_census *census);
 bool tier_confirmed(const struct tier_choice *choice, const struct tier_census *census,
-		    s64 gained, u64 events);
+		    const struct tier_trial *trial);
 int tier_split_level(const struct tier_census *census, long limit);
 
 /* pace.c */
 bool tier_pace_watch(struct tier_pace *pace, u32 fast, u32 nr, unsigned int falls);
 bool tier_pace_due(struct tier_pace *pace, u64 now);
+void tier_pace_gained(struct tier_pace *pace, u64 cost, u64 by);
 void tier_pace_ended(struct tier_pace *pace, u64 now, u64 cost, bool fruitful);
 
 #endif /* _DAMON_TIER_CHOICE_H */

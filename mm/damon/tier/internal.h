@@ -107,6 +107,7 @@ struct tier_probes {
  * @named:	For each side, the levels of the pieces in which @census met a movable folio.
  * @floor:	The heat that a page must exceed to be promoted.
  * @choice:	What is yet to move.
+ * @gain_by:	See tier_gain_by().  Zero unless the round has found an exchange to try.
  * @cursors:	How far each side has been searched for it.
  * @shared:	By pfn, the heat of the folios that a walk may meet more than once.
  * @summed:	One of those is hotter than any piece that it is in.
@@ -117,7 +118,7 @@ struct tier_probes {
  * @split_level: See tier_split_level().
  * @urgent:	It has much to gain, or much that must leave.
  * @fruitful:	It has done some of that, or has learnt what is stuck.
- * @trial:	The later samples: their number, their events, and see tier_confirmed().
+ * @trial:	What later samples say of @choice, or of @split_level.
  * @batch:	The folios that are isolated.
  * @batch_pages: Their pages.
  * @pfns:	Their pfns, in order.
@@ -127,7 +128,7 @@ struct tier_probes {
  * @nr_moves:	The number of @moves.
  */
 struct tier_round {
-	enum { TIER_COUNT, TIER_TRY, TIER_MOVE, TIER_SPLIT, TIER_DONE } phase;
+	enum { TIER_COUNT, TIER_TRY_SPLIT, TIER_SPLIT, TIER_TRY, TIER_MOVE, TIER_DONE } phase;
 	unsigned long began;
 	u64 cost, move_cost;
 	struct tier_survey survey;
@@ -136,17 +137,14 @@ struct tier_round {
 	DECLARE_BITMAP(named[NR_TIER_SIDES], TIER_LEVELS);
 	u64 floor;
 	struct tier_choice choice;
+	u64 gain_by;
 	struct tier_cursor cursors[NR_TIER_SIDES];
 	struct xarray shared, moved;
 	bool summed;
 	long met_again, room, wanted;
 	int split_level;
 	bool urgent, fruitful;
-	struct {
-		u64 nr, events;
-		s64 gained;
-		struct tier_votes votes;
-	} trial;
+	struct tier_trial trial;
 	struct list_head batch;
 	long batch_pages;
 	unsigned long pfns[TIER_BATCH];
@@ -173,12 +171,11 @@ struct tier_round {
  * @recount_at:	The jiffies at which to count them again in any case.
  * @counted:	The sizes in the scheme's statistics are this workload's.
  * @shares:	Its targets have much memory in common.
+ * @patient_until: The jiffies until which the first round waits for samples.
  * @caution:	A round promotes at most 1 / 2^this of the fast size.
  * @eager_until: The jiffies before which rounds do not grow rarer.
  * @calm_until:	Those before which a further change is only an alarm.
- * @splittable:	The last round found that splitting would pay.
- * @split_sure_at: The jiffies until which the rounds must go on finding that.
- * @split_at:	The jiffies before which none is tried, after a try in vain.
+ * @split_at:	The jiffies before which no split is tried, after a try in vain.
  * @stuck:	The folios that could not be moved.
  * @retry_at:	The jiffies after which they are forgotten.
  * @retry_wait:	The time before that.
@@ -193,11 +190,11 @@ struct damos_tier {
 	unsigned long looked;
 	u64 seen, served[NR_TIER_SIDES];
 	long resident, grown, churn;
-	unsigned long recount_at, eager_until, calm_until;
+	unsigned long recount_at, patient_until, eager_until, calm_until;
 	unsigned int caution;
-	bool counted, shares, splittable;
+	bool counted, shares;
 	struct xarray stuck;
-	unsigned long split_sure_at, split_at, retry_at, retry_wait;
+	unsigned long split_at, retry_at, retry_wait;
 };
 
 /* Must not sleep.  Returns false to end a walk, which then goes on at the same folio. */
@@ -217,6 +214,11 @@ static inline unsigned long tier_unit(const struct damos_tier *tier)
 static inline long tier_fast_used(const struct damos_tier *tier)
 {
 	return PFN_DOWN(tier->scheme->tier_stat.fast_used_bytes);
+}
+
+static inline bool tier_on_trial(const struct tier_round *round)
+{
+	return round && (round->phase == TIER_TRY || round->phase == TIER_TRY_SPLIT);
 }
 
 /* A set of pfns has a bit for each, in an xarray of values. */
@@ -262,7 +264,6 @@ unsigned long tier_next_pfn(const struct damos_tier *tier, enum tier_side side, 
 
 /* place.c */
 bool tier_place(struct damos_tier *tier);
-bool tier_split(struct damos_tier *tier);
 
 /* policy.c */
 bool tier_may_move(struct folio *folio, int to);
@@ -271,6 +272,10 @@ bool tier_may_move(struct folio *folio, int to);
 void tier_probes_begin(struct tier_round *round, bool wider);
 bool tier_probe(struct damos_tier *tier);
 bool tier_probes_suffice(const struct damos_tier *tier);
+
+/* split.c */
+void tier_try_split(struct tier_round *round, const struct tier_folio *found, unsigned long page);
+bool tier_split(struct damos_tier *tier);
 
 /* survey.c */
 int tier_survey(struct tier_survey *survey, struct damos_tier *tier);

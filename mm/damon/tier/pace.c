@@ -61,6 +61,15 @@ bool tier_pace_due(struct tier_pace *pace, u64 now)
 	return now - pace->ended >= (pace->alarmed ? min(pace->hold, pace->wait) : pace->wait);
 }
 
+/*
+ * Lets the next round wait longer if the last added only the part 1 / @by of the events to the
+ * fast side.  Rounds then take about that part of the time, as samples gather without them too.
+ */
+void tier_pace_gained(struct tier_pace *pace, u64 cost, u64 by)
+{
+	pace->wait = max(pace->wait, cost * min(by, TIER_MAX_COSTS / 4));
+}
+
 /* Notes the end of a round, which took @cost without its fruitful moves. */
 void tier_pace_ended(struct tier_pace *pace, u64 now, u64 cost, bool fruitful)
 {

@@ -121,33 +121,3 @@ bool tier_place(struct damos_tier *tier)
 	stat->slow_used_bytes = max_t(s64, stat->slow_used_bytes - pages * PAGE_SIZE, 0);
 	return true;
 }
-
-/* Takes a folio if much of its heat is in pages that are four times its mean, and would win. */
-static bool tier_pick_skewed(struct damos_tier *tier, const struct tier_folio *found)
-{
-	u64 heat = 0;
-
-	if (tier->round->batch_pages >= TIER_BATCH)
-		return false;
-	for (const struct tier_piece *p = found->pieces; found->nr > 1 && p < found->end; p++) {
-		if (tier_level(p->heat) >= tier->round->split_level &&
-		    p->heat / 4 >= found->heat / found->nr)
-			heat += p->heat * tier_overlap(found, p);
-	}
-	if (heat > found->heat / TIER_SPLIT_GAIN && tier_folio_level(tier, found) >= 0)
-		tier_isolate(tier, found->folio);
-	return true;
-}
-
-/* Splits a batch.  Returns false if there is nothing more to split. */
-bool tier_split(struct damos_tier *tier)
-{
-	struct tier_round *round = tier->round;
-	bool more = tier_walk(tier, &round->cursors[0], TIER_BOTH, round->split_level,
-			      TIER_LEVELS - 1, tier_pick_skewed);
-	long pages = tier_split_batch(tier);
-
-	tier->scheme->tier_stat.split_bytes += pages * PAGE_SIZE;
-	round->fruitful |= pages;
-	return more;
-}

@@ -10,6 +10,7 @@
  *	4. Otherwise try it on later samples first (watch.c).
  *	5. Move the pages, looking only where the heat names them (place.c).
  *
+ * A round may split huge pages instead (split.c).
  * Between rounds it looks at a few samples, and pace.c says when the next is due.
  * See Documentation/admin-guide/mm/damon/perf_tiering.rst.
  */
@@ -39,8 +40,8 @@
 #define TIER_EAGER		(4 * HZ)
 #define TIER_CALM		(16 * HZ)
 
-/* The time for which every round must find that a split gains. */
-#define TIER_SPLIT_WAIT		(3 * HZ)
+/* See &damos_tier->patient_until. */
+#define TIER_PATIENCE		HZ
 
 /* The least and the most time before a folio that was stuck is tried again. */
 #define TIER_MIN_RETRY		(4 * HZ)
@@ -103,20 +104,6 @@ static void tier_choose_most(struct damos_tier *tier, long max_up)
 		    round->floor);
 }
 
-/* A split cannot be taken back, and new heat is uneven by chance, so the gain must last. */
-static bool tier_should_split(struct damos_tier *tier, long limit)
-{
-	bool before = tier->splittable;
-
-	tier->round->split_level = time_is_after_jiffies(tier->split_at) ? -1 :
-				   tier_split_level(&tier->round->census, limit);
-	if (!before)
-		tier->split_sure_at = jiffies + TIER_SPLIT_WAIT;
-	tier->splittable = tier->round->split_level >= 0 &&
-			   time_is_after_jiffies(tier->split_sure_at);
-	return tier->round->split_level >= 0 && !tier->splittable;
-}
-
 static bool tier_choose_above(struct damos_tier *tier, bool strict)
 {
 	struct tier_round *round = tier->round;
@@ -143,20 +130,17 @@ static void tier_choose_best(struct damos_tier *tier, long limit)
 		tier->caution--;
 }
 
-static void tier_decide(struct damos_tier *tier)
+static void tier_begin_trial(struct damos_tier *tier, int phase)
 {
-	struct damos_tier_stat *stat = &tier->scheme->tier_stat;
-	struct tier_round *round = tier->round;
-	long used = tier_fast_used(tier) + max(tier->grown, 0);
-	long limit = clamp(used + tier_spare(tier->attrs.fast_nid), 0, tier_size(tier));
+	tier->round->trial = (struct tier_trial){};
+	damon_heat_latest(tier->ctx, &tier->seen);
+	tier_enter(tier->round, phase);
+}
 
-	stat->nr_rounds++;
-	stat->limit_bytes = limit * PAGE_SIZE;
-	round->room = limit - used;
-	if (tier_should_split(tier, limit) && tier_excess(tier, 0) <= 0) {
-		tier_enter(round, TIER_SPLIT);
-		return;
-	}
+static void tier_decide_moves(struct damos_tier *tier)
+{
+	long limit = PFN_DOWN(tier->scheme->tier_stat.limit_bytes);
+	struct tier_round *round = tier->round;
 
 	if (!tier_choose_above(tier, true) && !tier_choose_above(tier, false)) {
 		tier_choose_most(tier, limit / TIER_SLIGHT);
@@ -168,15 +152,36 @@ static void tier_decide(struct damos_tier *tier)
 		tier_enter(round, TIER_MOVE);
 		return;
 	}
+	round->gain_by = tier_gain_by(&round->choice, &round->census);
 	tier_choose_best(tier, limit);
-	damon_heat_latest(tier->ctx, &tier->seen);
-	tier_enter(round, TIER_TRY);
+	tier_begin_trial(tier, TIER_TRY);
 }
 
-/* The samples of pages that must leave vote against an exchange, and say nothing of it. */
-static bool tier_trial_is_sure(const struct tier_round *round)
+static void tier_decide(struct damos_tier *tier)
 {
-	return round->choice.forced || tier_beyond_chance(&round->trial.votes);
+	struct damos_tier_stat *stat = &tier->scheme->tier_stat;
+	struct tier_round *round = tier->round;
+	long used = tier_fast_used(tier) + max(tier->grown, 0);
+	long limit = clamp(used + tier_spare(tier->attrs.fast_nid), 0, tier_size(tier));
+
+	stat->nr_rounds++;
+	stat->limit_bytes = limit * PAGE_SIZE;
+	round->room = limit - used;
+	round->split_level = tier_split_level(&round->census, limit);
+	if (round->split_level >= 0 && time_is_before_eq_jiffies(tier->split_at) &&
+	    tier_excess(tier, 0) <= 0)
+		tier_begin_trial(tier, TIER_TRY_SPLIT);
+	else
+		tier_decide_moves(tier);
+}
+
+/* The samples of pages that must leave vote against an exchange, so more would not help. */
+static bool tier_trial_is_over(const struct tier_round *round)
+{
+	bool sure = round->choice.forced || tier_beyond_chance(&round->trial.votes);
+
+	return round->trial.nr >= (sure ? TIER_TRIAL_SAMPLES : TIER_TRIAL_MOST) ||
+	       time_is_before_eq_jiffies(round->began + TIER_TRIAL_TIME);
 }
 
 /* Does a short piece of the round.  Returns false if it must wait for the next application. */
@@ -184,21 +189,26 @@ static bool tier_step(struct damos_tier *tier)
 {
 	struct tier_round *round = tier->round;
 	u64 start = ktime_get_ns();
-	bool sure;
 
 	switch (round->phase) {
 	case TIER_COUNT:
 		if (!tier_census(tier))
 			tier_decide(tier);
 		return true;
-	case TIER_TRY:
-		sure = tier_trial_is_sure(round);
-		if (round->trial.nr < (sure ? TIER_TRIAL_SAMPLES : TIER_TRIAL_MOST) &&
-		    time_is_after_jiffies(round->began + TIER_TRIAL_TIME))
+	case TIER_TRY_SPLIT:
+		if (!tier_trial_is_over(round))
 			return false;
-		if (!sure ||
-		    !tier_confirmed(&round->choice, &round->census, round->trial.gained,
-				    round->trial.events))
+		if (tier_beyond_chance(&round->trial.votes)) {
+			tier_enter(round, TIER_SPLIT);
+		} else {
+			tier->split_at = jiffies + TIER_MIN_RETRY;
+			tier_decide_moves(tier);
+		}
+		return true;
+	case TIER_TRY:
+		if (!tier_trial_is_over(round))
+			return false;
+		if (!tier_confirmed(&round->choice, &round->census, &round->trial))
 			tier_choose_most(tier, 0);
 		round->urgent = true;
 		tier_enter(round, TIER_MOVE);
@@ -321,6 +331,7 @@ static struct damos_tier *tier_of(struct damon_ctx *ctx, struct damos *s)
 		.physical = !damon_target_has_pid(ctx),
 		.looked = jiffies - TIER_LOOK, .split_at = jiffies, .retry_at = jiffies,
 		.eager_until = jiffies + TIER_EAGER, .calm_until = jiffies, .caution = TIER_CAUTION,
+		.patient_until = jiffies + TIER_PATIENCE,
 	};
 	xa_init(&tier->stuck);
 	s->tier = tier;
@@ -331,6 +342,15 @@ static struct damos_tier *tier_of(struct damon_ctx *ctx, struct damos *s)
 static bool tier_sees(struct damon_ctx *ctx)
 {
 	return damon_sampling_armed(ctx) && ctx->sampling->mode != DAMON_MODE_BLIND;
+}
+
+/* What is over the limit would be demoted at random.  But an idle workload never has samples. */
+static bool tier_too_early(struct damos_tier *tier)
+{
+	u64 nr;
+
+	damon_heat_latest(tier->ctx, &nr);
+	return nr < TIER_TRIAL_SAMPLES && time_is_after_jiffies(tier->patient_until);
 }
 
 /* Works on the round until it must wait, or its time is up. */
@@ -356,6 +376,17 @@ static void tier_work(struct damos_tier *tier)
 	}
 }
 
+static void tier_plan_next(struct damos_tier *tier)
+{
+	const struct tier_round *round = tier->round;
+	u64 cost = div_u64(round->cost + (round->fruitful ? 0 : round->move_cost), NSEC_PER_MSEC);
+	bool eager = time_is_after_jiffies(tier->eager_until);
+
+	tier_pace_ended(&tier->pace, ktime_to_ms(ktime_get()), cost, round->fruitful || eager);
+	if (round->fruitful && !eager)
+		tier_pace_gained(&tier->pace, cost, round->gain_by);
+}
+
 /**
  * damos_tier_apply() - Apply a scheme that has the tier action.
  * @ctx:	Its context.
@@ -377,10 +408,9 @@ void damos_tier_apply(struct damon_ctx *ctx, struct damos *s)
 		return;
 	}
 	tier = tier_of(ctx, s);
-	if (!tier)
+	if (!tier || tier_too_early(tier))
 		return;
-	if (time_is_before_eq_jiffies(tier->looked + TIER_LOOK) ||
-	    (tier->round && tier->round->phase == TIER_TRY)) {
+	if (time_is_before_eq_jiffies(tier->looked + TIER_LOOK) || tier_on_trial(tier->round)) {
 		tier->looked = jiffies;
 		if (tier_watch(tier))
 			tier_note_change(tier);
@@ -400,10 +430,7 @@ void damos_tier_apply(struct damon_ctx *ctx, struct damos *s)
 		tier->resident = tier_resident(tier);
 	if (round->phase != TIER_DONE)
 		return;
-	tier_pace_ended(&tier->pace, ktime_to_ms(ktime_get()),
-			(round->cost + (round->fruitful ? 0 : round->move_cost)) / NSEC_PER_MSEC,
-			round->fruitful || tier->splittable ||
-			time_is_after_jiffies(tier->eager_until));
+	tier_plan_next(tier);
 	tier_end(tier);
 }
 

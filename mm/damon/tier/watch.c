@@ -4,8 +4,9 @@
 #include "../heat/heat.h"
 #include "internal.h"
 
-/* The samples of one look: the @period of the one in hand, and their number on each side. */
+/* The samples of one look: the @page and @period of the one in hand, and their number on each side. */
 struct tier_look {
+	unsigned long page;
 	u64 period;
 	u32 nr[NR_TIER_SIDES];
 };
@@ -38,6 +39,8 @@ static void tier_look_at(struct damos_tier *tier, const struct tier_folio *found
 	tier->served[found->side] += look->period;
 	if (tier->round && tier->round->phase == TIER_TRY)
 		tier_try(tier, found, look->period);
+	else if (tier_on_trial(tier->round))
+		tier_try_split(tier->round, found, look->page);
 }
 
 /* Returns true if the heat has moved away from the fast side. */
@@ -52,10 +55,10 @@ bool tier_watch(struct damos_tier *tier)
 	for (u64 i = nr - min(nr - min(tier->seen, nr), DAMON_HEAT_LATEST); i < nr; i++) {
 		const struct damon_heat_sample *sample = &latest[i % DAMON_HEAT_LATEST];
 
+		look.page = PHYS_PFN(sample->addr * unit);
 		look.period = sample->period;
 		if (sample->target)
-			tier_walk_page(tier, sample->target, PHYS_PFN(sample->addr * unit),
-				       tier_look_at, &look);
+			tier_walk_page(tier, sample->target, look.page, tier_look_at, &look);
 	}
 	tier->seen = nr;
 	tier->scheme->tier_stat.fast_share_bp =

@@ -128,6 +128,17 @@ static void any_choice_is_the_best_that_fits(struct kunit *test)
 	}
 }
 
+/* A trial of which @up samples were in the pages to promote, and @down in those to demote. */
+static bool confirms(const struct tier_choice *choice, const struct tier_census *census, int up,
+		     int down, int nr)
+{
+	struct tier_trial trial = { .nr = nr, .events = nr, .gained = up - down };
+
+	for (int i = 0; i < up + down; i++)
+		tier_vote(&trial.votes, i < up ? TIER_VOTE : -TIER_VOTE);
+	return tier_confirmed(choice, census, &trial);
+}
+
 static void a_gain_must_be_large_and_borne_out(struct kunit *test)
 {
 	struct tier_census *census = census_new(test);
@@ -142,10 +153,17 @@ static void a_gain_must_be_large_and_borne_out(struct kunit *test)
 	census_add(census, TIER_SLOW, 199, 5000);
 	tier_choose(&choice, census, 0, 0, LONG_MAX, tier_floor(census, false));
 	KUNIT_EXPECT_TRUE(test, tier_worth_it(&choice, census));
-	KUNIT_EXPECT_TRUE(test, tier_confirmed(&choice, census, 25, 100));
-	KUNIT_EXPECT_FALSE(test, tier_confirmed(&choice, census, 15, 100));
-	KUNIT_EXPECT_FALSE(test, tier_confirmed(&choice, census, -25, 100));
-	KUNIT_EXPECT_FALSE(test, tier_confirmed(&choice, census, 0, 0));
+	KUNIT_EXPECT_TRUE(test, confirms(&choice, census, 500, 100, 1000));
+	KUNIT_EXPECT_TRUE(test, confirms(&choice, census, 200, 100, 1000));
+	KUNIT_EXPECT_FALSE(test, confirms(&choice, census, 20, 10, 100));
+	KUNIT_EXPECT_FALSE(test, confirms(&choice, census, 20, 0, 10000));
+	KUNIT_EXPECT_FALSE(test, confirms(&choice, census, 100, 350, 1000));
+	KUNIT_EXPECT_FALSE(test, confirms(&choice, census, 0, 0, 0));
+
+	/* Pages with 40% of the events must leave, and their samples hide the gain. */
+	tier_choose(&choice, census, -800, 800, LONG_MAX, tier_floor(census, false));
+	KUNIT_EXPECT_TRUE(test, confirms(&choice, census, 50, 50, 100));
+	KUNIT_EXPECT_FALSE(test, confirms(&choice, census, 20, 50, 100));
 }
 
 /* Of the trials in which @up and @down in 100 samples vote, how many in 100 seem sure at a look? */
@@ -175,6 +193,23 @@ static void even_access_confirms_no_exchange(struct kunit *test)
 {
 	KUNIT_EXPECT_LE(test, sure_trials(6, 6), 3);
 	KUNIT_EXPECT_GE(test, sure_trials(4, 2), 90);
+}
+
+/* Of 1,000 samples in a folio of 512 pages, @hits are in 64 that seemed four times as hot. */
+static bool confirms_split(int hits)
+{
+	struct tier_votes votes = {};
+
+	for (int i = 0; i < 1000; i++)
+		tier_vote_hit(&votes, i < hits, 2 * 64, 512);
+	return tier_beyond_chance(&votes);
+}
+
+static void even_access_confirms_no_split(struct kunit *test)
+{
+	KUNIT_EXPECT_FALSE(test, confirms_split(125));
+	KUNIT_EXPECT_FALSE(test, confirms_split(250));
+	KUNIT_EXPECT_TRUE(test, confirms_split(350));
 }
 
 static void splitting_needs_a_fast_node_too_small(struct kunit *test)
@@ -223,6 +258,20 @@ static void rounds_grow_rare_until_the_share_falls(struct kunit *test)
 	}
 }
 
+static void a_small_gain_is_not_hurried_for(struct kunit *test)
+{
+	struct tier_pace pace = {};
+
+	tier_pace_ended(&pace, 0, 100, true);
+	tier_pace_gained(&pace, 100, 2);
+	KUNIT_EXPECT_TRUE(test, tier_pace_due(&pace, 300));
+	tier_pace_gained(&pace, 100, 50);
+	KUNIT_EXPECT_FALSE(test, tier_pace_due(&pace, 4900));
+	KUNIT_EXPECT_TRUE(test, tier_pace_due(&pace, 5000));
+	pace.alarmed = true;
+	KUNIT_EXPECT_TRUE(test, tier_pace_due(&pace, 300));
+}
+
 static void a_fall_may_have_to_last(struct kunit *test)
 {
 	struct tier_pace pace = {};
@@ -258,8 +307,10 @@ static struct kunit_case damon_tier_cases[] = {
 	KUNIT_CASE(any_choice_is_the_best_that_fits),
 	KUNIT_CASE(a_gain_must_be_large_and_borne_out),
 	KUNIT_CASE(even_access_confirms_no_exchange),
+	KUNIT_CASE(even_access_confirms_no_split),
 	KUNIT_CASE(splitting_needs_a_fast_node_too_small),
 	KUNIT_CASE(rounds_grow_rare_until_the_share_falls),
+	KUNIT_CASE(a_small_gain_is_not_hurried_for),
 	KUNIT_CASE(a_fall_may_have_to_last),
 	KUNIT_CASE(false_alarms_grow_rare),
 	{}

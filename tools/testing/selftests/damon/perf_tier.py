@@ -119,12 +119,13 @@ def wait_rounds(k, count):
 def wait_promoted(target, where, limit=LIMIT):
     """Wait until a range is on the fast node, and the rest has made way.
 
-    The last 1/64 of a gain are not hurried for.
+    The last 1/64 of a gain are not hurried for.  The whole is counted first,
+    as the range may be demoted between the two counts.
     """
     fast, _ = nodes()
-    wait_for(f'{where} promoted', lambda: (bytes_on(fast, target.pid, *where),
-                                           bytes_on(fast, target.pid)),
-             lambda got: got[0] >= where[1] * 0.95 and got[1] <= limit)
+    wait_for(f'{where} promoted', lambda: (bytes_on(fast, target.pid),
+                                           bytes_on(fast, target.pid, *where)),
+             lambda got: got[0] <= limit and got[1] >= where[1] * 0.95)
 
 
 @case
