@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from textwrap import indent
 
-from . import (compile_tests, decoder, doc_tests, guest_tests, host_tests, kernel,
-               package_tests, patches, posting_tests, vm)
+from . import (compile_tests, decoder, doc_tests, drgn_tests, guest_tests, host_tests,
+               kernel, package_tests, patches, posting_tests, vm)
 from .host import JOBS, REPO, Error
 from .tap import Case
 
@@ -45,8 +45,8 @@ def usual(arch: str = 'x86_64') -> Suites:
 
 
 def long() -> Suites:
-    return {**_boots('x86_64', True), 'deb': package_tests.run,
-            'service': package_tests.service}
+    return {**_boots('x86_64', True), 'existing-drgn': drgn_tests.run,
+            'deb': package_tests.run, 'service': package_tests.service}
 
 
 def commits() -> Suites:
