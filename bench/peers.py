@@ -22,6 +22,7 @@ GUEST_NS, INSTRUCTION_NS = 2, 0.5  # for an instruction: in the guest, and in th
 NEAR = 1.1
 
 NONE, OURS, BALANCING, DAMON = 'no tiering', 'damo tier', 'NUMA balancing', 'page-table DAMON'
+COMMAND = 'damo tier --perf_event memsim/cache-misses,period=auto/'
 
 
 def _balancing(scan_ms: int = 0, hot_ms: int = 1000, mib: int = 65536) -> Json:
@@ -40,7 +41,8 @@ def _damon(tuner: str = 'temporal', mib: int = 200, percent: int = 4, regions: i
 
 # The first of each peer has its defaults.
 RUNS: dict[tuple[str, str], Json] = {
-    (OURS, 'defaults'): {'command': 'damo tier --perf_event memsim/cache-misses,period=auto/'},
+    (OURS, 'the process'): {'command': f'{COMMAND} $PID'},
+    (OURS, 'the machine'): {'command': COMMAND},
     (BALANCING, 'defaults'): _balancing(),
     (BALANCING, 'scans 200 ms apart'): _balancing(200),
     (BALANCING, 'scans 200 ms apart, hot within 100 ms'): _balancing(200, 100),
@@ -121,17 +123,20 @@ def _program(program: str, data: Json) -> str:
                   f'{base["size"] / MIB:.0f}', '0.0', *[f'{best / unit:.2f}'] * 3])
     text = (f'**{program}** makes {base["misses"] / base["seconds"]:,.0f} misses a second, and '
             f'keeps the CPU {base["busy_ns"] / base["seconds"] / 1e9:.0%} busy.')
-    if ours := rows.pop((OURS, 'defaults'), None):
-        for when, total in ('As run', _paused), ('With no pauses', _busy):
-            own, peer = total(ours), min(map(total, rows.values()))
-            text += (f' {when}, `damo tier` takes {own / peer:.2f} of the time of the best other '
-                     f'method: {page.verdict(own < peer)}. It takes {own / best:.2f} of that of '
-                     f'the best placement: {page.verdict(own <= NEAR * best)}.')
+    peers = [row for key, row in rows.items() if key[0] != OURS]
+    verdicts = []
+    for key in (key for key in rows if key[0] == OURS):
+        for when, total in ('With its cost', _paused), ('With no pauses', _busy):
+            own, peer = total(rows[key]), min(map(total, peers))
+            verdicts.append([', '.join(key), when, f'{own / peer:.2f}: {page.verdict(own < peer)}',
+                             f'{own / best:.2f}: {page.verdict(own <= NEAR * best)}'])
     missing = [f'"{", ".join(key)}"' for key in RUNS if _label(program, *key) not in data]
     return page.join(
         text + f' These have not been measured: {"; ".join(missing)}.' * bool(missing),
         page.table(['Method', 'Misses on fast', 'On fast, MiB', 'Migrated, MiB/s', 'Stall',
-                    'With its cost', 'With no pauses'], table))
+                    'With its cost', 'With no pauses'], table),
+        page.table(['Method', 'Time', 'Over the best peer, below 1',
+                    f'Over the best placement, at most {NEAR}'], verdicts))
 
 
 def render(data: Json) -> str:
@@ -140,7 +145,8 @@ def render(data: Json) -> str:
         f"""**These times are a model.** `make bench ONLY=peers` runs Redis and PostgreSQL as
 [above](#real-programs), and a server that searches a graph of a million vertices
 breadth-first. The fast node has room for a quarter of the program, and starts with pages
-chosen by chance. Each method works on the whole machine for {WARM_S} s. Then the misses of a
+chosen by chance. `damo tier` runs with its defaults, once for the server's process and once for
+the whole machine, on which the peers always work. After {WARM_S} s, the misses of a
 modelled cache of {size_text(LLC)} are counted exactly for {SECONDS} s, so what a method spent to
 get there is left out. One run each.
 

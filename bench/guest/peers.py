@@ -77,9 +77,9 @@ def start_damon(options: Json) -> None:
         kdamond.state('on')
 
 
-def start(run: Json) -> None:
+def start(run: Json, pid: int) -> None:
     if 'command' in run:
-        nodes.shell(run['command'])
+        nodes.shell(run['command'], PID=pid)
     elif 'damon' in run:
         start_damon(run['damon'])
     elif 'balancing' in run:
@@ -94,8 +94,8 @@ def counts() -> Json:
             'migrated': figures('/proc/vmstat')['pgmigrate_success'] * PAGE}
 
 
-def measure(run: Json, request: Json) -> dict[str, bytes]:
-    start(run)
+def measure(run: Json, request: Json, pid: int) -> dict[str, bytes]:
+    start(run, pid)
     time.sleep(request['warm_s'] if run else 0)
     memsim.warm_up(request['llc'])
     memsim.put('exact_reset', 1)
@@ -123,7 +123,7 @@ def main() -> None:
     (out / 'size').write_text(str(size))
     for number, run in enumerate(request['runs']):
         deal(program.pid, resident, size)
-        files = measure(run, request)
+        files = measure(run, request, program.pid)
         program.check()
         for name, data in files.items():
             (out / f'{number}.{name}').write_bytes(data)
