@@ -212,6 +212,17 @@ struct heat_sample {
 };
 
 /**
+ * struct heat_visits - Whether samples in a row tend to be of one visit to a page.
+ * @nr:		The samples whose page is not among some that are far apart in time.
+ * @near:	Those of them whose page is among the few just before.
+ * @far:	The samples for which it is the other way round.
+ * @extra:	The samples after the first that all but the longest visits have at most.
+ */
+struct heat_visits {
+	u16 nr, near, far, extra;
+};
+
+/**
  * struct damon_heat_target - The heat of one target.
  * @heat:	That of its context.
  * @target:	The target.
@@ -224,6 +235,7 @@ struct heat_sample {
  * @nr_batch:	Their number.
  * @batch_size:	The capacity of @batch.
  * @period:	Their usual period.
+ * @visits:	How they come in runs.
  * @spans:	The summary.
  * @nr_spans:	The number of @spans.
  * @spans_size:	Their capacity.
@@ -258,6 +270,7 @@ struct damon_heat_target {
 	struct heat_sample *batch;
 	unsigned int nr_batch, batch_size;
 	u32 period;
+	struct heat_visits visits;
 	struct heat_span *spans;
 	unsigned int nr_spans, spans_size;
 	struct heat_scale scale;
@@ -346,6 +359,12 @@ static inline int heat_repeats(const struct heat_cell *c)
 	return c->count ?: 1;
 }
 
+/* The samples that are as much evidence as one independent one. */
+static inline int heat_per_visit(const struct damon_heat_target *ht)
+{
+	return 1 + ht->visits.extra / 2;
+}
+
 /* Sums of these must fit.  The cut only makes very long periods seem to vary less. */
 static inline u64 heat_square(u32 period)
 {
@@ -387,7 +406,8 @@ unsigned int heat_span_density(struct damon_heat_target *ht, struct heat_span *s
 unsigned int heat_even_orders(const struct heat_node *n);
 
 /* marks.c */
-void heat_mark(struct heat_block *b);
+void heat_note_visits(struct damon_heat_target *ht);
+void heat_mark(struct heat_block *b, unsigned int extra);
 void heat_mark_fresh(struct heat_block *b, u32 at);
 
 /* period.c */

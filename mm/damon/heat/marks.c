@@ -11,6 +11,49 @@
 /* An even block starts afresh once one in this many of its parts is marked. */
 #define HEAT_FRESH_PARTS	16
 
+/* The samples of a batch that are tried, the others that each is compared with, and the memory. */
+#define HEAT_VISIT_TRIED	64
+#define HEAT_VISIT_OTHERS	4
+#define HEAT_VISIT_SUMS		2048
+
+/* One visit in this many is too rare to allow for, and none is taken to be longer. */
+#define HEAT_VISIT_RARE		64
+#define HEAT_VISIT_MOST		255
+
+static bool heat_among(unsigned long page, const struct heat_sample *others)
+{
+	for (int i = 0; i < HEAT_VISIT_OTHERS; i++) {
+		if (others[i].page == page)
+			return true;
+	}
+	return false;
+}
+
+/* Learns from the batch how likely a visit is to go on, beyond what chance and hot pages explain. */
+void heat_note_visits(struct damon_heat_target *ht)
+{
+	struct heat_visits *v = &ht->visits;
+	unsigned int half = ht->nr_batch / 2, stay, left;
+
+	for (unsigned int i = HEAT_VISIT_OTHERS; i < min(half, HEAT_VISIT_TRIED); i++) {
+		const struct heat_sample *s = &ht->batch[i], *before = s - HEAT_VISIT_OTHERS;
+		bool near = heat_among(s->page, before), far = heat_among(s->page, before + half + 1);
+
+		v->nr += !far;
+		v->near += near && !far;
+		v->far += far && !near;
+	}
+	if (v->nr + v->far > HEAT_VISIT_SUMS)
+		*v = (struct heat_visits){ v->nr / 2, v->near / 2, v->far / 2 };
+	v->extra = 0;
+	if (v->near <= v->far + 3 * int_sqrt(v->near + v->far))
+		return;
+	stay = v->near - v->far;
+	for (left = HEAT_LOG_ONE * stay / v->nr;
+	     left > HEAT_LOG_ONE / HEAT_VISIT_RARE && v->extra < HEAT_VISIT_MOST; v->extra++)
+		left = left * stay / v->nr;
+}
+
 static void heat_clear_marks(struct heat_block *b, unsigned int order)
 {
 	bitmap_zero(b->marks, BIT(order));
@@ -49,12 +92,12 @@ static bool heat_mark_even(struct heat_block *b)
 	return true;
 }
 
-static void heat_mark_dense(struct heat_block *b)
+static void heat_mark_dense(struct heat_block *b, unsigned int extra)
 {
 	unsigned int order = min(b->order, HEAT_MARK_ORDER), mean = b->total >> order;
 	unsigned int nr_marks = 0, hits = 0;
 	const struct heat_cell *c = b->cells;
-	int q, moved;
+	int chance, q, moved;
 
 	heat_clear_marks(b, order);
 	while (c < b->cells + b->nr) {
@@ -64,11 +107,12 @@ static void heat_mark_dense(struct heat_block *b)
 			__set_bit(part, b->marks);
 			nr_marks++;
 		}
-		/* A sample counts only if its mark would be there without it. */
-		hits += count > mean + 1 ? count : 0;
+		/* A sample counts only if its mark would be there without its visit. */
+		hits += count > mean + 1 + extra ? count : 0;
 	}
 	/* Chance must not make q too high, or a steady block would come into doubt. */
-	q = ((int)hits - 3 * (int)int_sqrt(b->total) / 2) * HEAT_LOG_ONE / max(b->total, 1);
+	chance = 3 * int_sqrt(b->total * (1 + extra)) / 2;
+	q = ((int)hits - chance) * HEAT_LOG_ONE / max(b->total, 1);
 	moved = (q + (int)(nr_marks * HEAT_LOG_ONE >> order)) / 2;
 	b->doubt[0] = 0;
 	if (moved >= q)
@@ -77,12 +121,12 @@ static void heat_mark_dense(struct heat_block *b)
 	b->doubt[1] = (heat_log(moved) - heat_log(q)) >> 8;
 }
 
-/* Sets the test of the sorted block @b. */
-void heat_mark(struct heat_block *b)
+/* Sets the test of the sorted block @b.  For @extra, see &struct heat_visits. */
+void heat_mark(struct heat_block *b, unsigned int extra)
 {
 	b->even = heat_mark_even(b);
 	if (!b->even)
-		heat_mark_dense(b);
+		heat_mark_dense(b, extra);
 }
 
 /* Marks the part of the even block @b that a sample has just hit. */

@@ -264,7 +264,7 @@ void heat_fit(struct damon_heat_target *ht, struct heat_node *n)
 	}
 	if (b->runs)
 		memcpy(b->runs, ht->heat->runs, nr * sizeof(*b->runs));
-	heat_mark(b);
+	heat_mark(b, ht->visits.extra);
 
 	/* Fits grow rarer as they cost more, and tell less. */
 	more = b->total / (b->nr < 64 ? 4 : 2) + 1;

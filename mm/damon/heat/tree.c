@@ -60,6 +60,10 @@
  * hit.  They should get u, and are taken to get 2 u / (1 + u) if heat has gathered
  * in places.  A sample then adds log(2 / (1 + u)), or else log(1 / (1 + u)).
  *
+ * With a short period, one visit to a page gives several samples.  They would make
+ * q too high, and steady heat would be dropped again and again.  So q leaves out
+ * the parts that one visit can explain, and each sample is less evidence in any test.
+ *
  * The summary
  * -----------
  * Regions need few edges, at any address.  Blocks are cut into runs (runs.c),
@@ -197,7 +201,7 @@ static void heat_listen(struct damon_heat_target *ht, struct heat_node *half, u3
 			half->fell_at = 0;
 		}
 	} else if (!silent && half->count) {
-		half->missed += min(div_u64((u64)total * half->count,
+		half->missed += min(div_u64((u64)(total / heat_per_visit(ht)) * half->count,
 					    halves[0].count + halves[1].count), HEAT_SILENT);
 		if (half->missed >= HEAT_SILENT) {
 			half->fell_at = half->seen_at + 1;
@@ -250,7 +254,7 @@ static void heat_try(struct damon_heat_target *ht, struct heat_node *n, u32 left
 		swap(up, down);
 	old_up = up->count - up->trial;
 	if (heat_evidence(up->trial, new, old_up, old) +
-	    heat_evidence(down->trial, new, old - old_up, old) < HEAT_CHANGE)
+	    heat_evidence(down->trial, new, old - old_up, old) < HEAT_CHANGE * heat_per_visit(ht))
 		return;
 
 	/* Heat that keeps going to and fro is better averaged than followed. */
@@ -383,7 +387,7 @@ static void heat_touch(struct damon_heat_target *ht, struct heat_sample *s, u32 
 	if (b && b->doubt[0] && s->counts) {
 		u32 mark = (s->page - n->start) >> b->grain >> b->mark_shift;
 
-		n->news += b->doubt[test_bit(mark, b->marks)];
+		n->news += b->doubt[test_bit(mark, b->marks)] / heat_per_visit(ht);
 	}
 	for (; n && !n->touched; n = n->parent) {
 		n->touched = true;
@@ -398,6 +402,7 @@ void heat_tree_add(struct damon_heat_target *ht, bool last)
 	struct heat_node *n = &ht->root;
 	u32 unit = ht->nr_batch ? heat_weigh(ht) : 0;
 
+	heat_note_visits(ht);
 	heat_find_leaves(ht);
 	for (s = ht->batch; s < end; s++)
 		heat_touch(ht, s, unit);

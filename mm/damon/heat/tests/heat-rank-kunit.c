@@ -31,6 +31,7 @@ enum heap_shape {
  * @nr:		The number of chunks.
  * @below:	The accesses of all chunks below each.
  * @counts:	The samples of each.
+ * @stay:	The percentage of the samples that are in the same page as the one before.
  */
 struct heap {
 	unsigned long pages, chunk;
@@ -38,6 +39,7 @@ struct heap {
 	unsigned long start, nr;
 	u64 *below;
 	u32 *counts;
+	unsigned int stay;
 };
 
 struct heap_case {
@@ -131,21 +133,30 @@ static struct heap_sim *heap_start(struct kunit *test, const struct heap_case *c
 	return hs;
 }
 
+static unsigned long heap_pick(struct heap_sim *hs, const struct heap *h)
+{
+	u32 pick = prandom_u32_state(&hs->sim->rnd);
+	unsigned long at = 0;
+
+	for (unsigned long nr = h->nr; nr > 1; nr -= nr / 2)
+		at += h->below[at + nr / 2] <= pick ? nr / 2 : 0;
+	return at * h->chunk + heat_rand(hs->sim, h->chunk);
+}
+
 /* 5,000 samples a second, of which each heap gets an equal part. */
 static void heap_run(struct heap_sim *hs, unsigned int seconds)
 {
 	struct damon_ctx *ctx = hs->sim->ctx;
+	struct heap *h = NULL;
+	unsigned long page = 0;
 
 	for (unsigned int i = 1; i <= seconds * 5000; i++) {
-		struct heap *h = &hs->heaps[heat_rand(hs->sim, hs->nr_heaps)];
-		u32 pick = prandom_u32_state(&hs->sim->rnd);
-		unsigned long at = 0;
-
-		for (unsigned long nr = h->nr; nr > 1; nr -= nr / 2)
-			at += h->below[at + nr / 2] <= pick ? nr / 2 : 0;
-		h->counts[at]++;
-		heat_add(hs->sim, hs->target,
-			 h->start + at * h->chunk + heat_rand(hs->sim, h->chunk), 10000);
+		if (!h || !h->stay || heat_rand(hs->sim, 100) >= h->stay) {
+			h = &hs->heaps[heat_rand(hs->sim, hs->nr_heaps)];
+			page = heap_pick(hs, h);
+		}
+		h->counts[page / h->chunk]++;
+		heat_add(hs->sim, hs->target, h->start + page, 10000);
 		if (i % 500)
 			continue;
 		heat_aggregate(hs->sim, false);
@@ -320,6 +331,29 @@ static void heat_test_even_heat_scatters(struct kunit *test)
 	heap_expect_ranking(hs);
 }
 
+/* With a short period, one visit to a page gives several samples, which prove no more than one. */
+static void heat_test_visits(struct kunit *test)
+{
+	static const unsigned int stays[] = { 20, 50, 90 };
+
+	for (int i = 0; i < ARRAY_SIZE(stays); i++) {
+		struct heap_case c = { .heaps = { { MiB(128), KiB(4), ZIPF, .stay = stays[i] } } };
+		struct heap_sim *hs = heap_start(test, &c);
+
+		for (int moved = 0; moved < 2; moved++) {
+			int counters;
+
+			heap_run(hs, 15);
+			heap_rank_by_counters(hs);
+			counters = heap_score(hs, 4, NULL);
+			heap_rank_by_heat(hs);
+			KUNIT_EXPECT_GE_MSG(test, 100 * heap_score(hs, 4, NULL), 95 * counters,
+					    "%u%% stay, moved %d", stays[i], moved);
+			heap_shuffle(hs, hs->heaps);
+		}
+	}
+}
+
 /* A table with few samples for each page, and Zipf's law: neighbours tell nothing. */
 static void heat_test_as_good_as_page_counters(struct kunit *test)
 {
@@ -390,6 +424,7 @@ static struct kunit_case heat_rank_cases[] = {
 	KUNIT_CASE_PARAM_ATTR(heat_test_even_heat_scatters, heap_even_gen_params,
 			      { .speed = KUNIT_SPEED_VERY_SLOW }),
 	KUNIT_CASE(heat_test_as_good_as_page_counters),
+	KUNIT_CASE_SLOW(heat_test_visits),
 	KUNIT_CASE(heat_test_pause_keeps_evidence),
 	KUNIT_CASE(heat_test_cap_is_lowered),
 	KUNIT_CASE(heat_test_walk_stops),
