@@ -41,7 +41,7 @@ def _damon(tuner: str = 'temporal', mib: int = 200, percent: int = 4, regions: i
 
 # The first of each peer has its defaults.
 RUNS: dict[tuple[str, str], Json] = {
-    (OURS, 'the process'): {'command': f'{COMMAND} $PID'},
+    (OURS, 'the process'): {'command': f'{COMMAND} --target_pid $PID'},
     (OURS, 'the machine'): {'command': COMMAND},
     (BALANCING, 'defaults'): _balancing(),
     (BALANCING, 'scans 200 ms apart'): _balancing(200),
