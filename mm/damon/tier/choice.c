@@ -153,11 +153,15 @@ static struct tier_cut tier_best(const struct tier_bin *bins, long limit)
 	return best;
 }
 
-/* The level down to which pages are worth splitting a folio for, or -1 if none is. */
-int tier_split_level(const struct tier_census *census, long limit)
+/*
+ * The level down to which pages are worth splitting a folio for, or -1 if none is.  khugepaged
+ * joins what was split, a few folios at a time, so it takes less to split @again.
+ */
+int tier_split_level(const struct tier_census *census, long limit, bool again)
 {
 	struct tier_cut whole = tier_best(census->whole, limit);
 	struct tier_cut split = tier_best(census->split, limit);
+	u64 least = div_u64(whole.heat, again ? TIER_NEAR : TIER_SPLIT_GAIN);
 
-	return split.heat > whole.heat + whole.heat / TIER_SPLIT_GAIN ? split.level : -1;
+	return split.heat > whole.heat + least ? split.level : -1;
 }

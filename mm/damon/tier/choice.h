@@ -107,7 +107,7 @@ struct tier_trial {
  * @hold:	The time from then in which an alarm starts none.
  * @alarmed:	An alarm waits for that time to pass.
  * @falls:	The judgements in a row that have found the share fallen.
- * @usual:	The samples since then on the fast side, and in all.
+ * @usual:	The latest samples on the fast side, and in all.
  * @lately:	The same for those that are too few to judge yet.
  */
 struct tier_pace {
@@ -141,10 +141,11 @@ u64 tier_gain_by(const struct tier_choice *choice, const struct tier_census *cen
 bool tier_worth_it(const struct tier_choice *choice, const struct tier_census *census);
 bool tier_confirmed(const struct tier_choice *choice, const struct tier_census *census,
 		    const struct tier_trial *trial);
-int tier_split_level(const struct tier_census *census, long limit);
+int tier_split_level(const struct tier_census *census, long limit, bool again);
 
 /* pace.c */
 bool tier_pace_watch(struct tier_pace *pace, u32 fast, u32 nr, unsigned int falls);
+void tier_pace_forget(struct tier_pace *pace);
 bool tier_pace_due(struct tier_pace *pace, u64 now);
 void tier_pace_gained(struct tier_pace *pace, u64 cost, u64 by);
 void tier_pace_ended(struct tier_pace *pace, u64 now, u64 cost, bool fruitful);

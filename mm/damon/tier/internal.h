@@ -107,7 +107,7 @@ struct tier_probes {
  * @named:	For each side, the levels of the pieces in which @census met a movable folio.
  * @floor:	The heat that a page must exceed to be promoted.
  * @choice:	What is yet to move.
- * @gain_by:	See tier_gain_by().  Zero unless the round has found an exchange to try.
+ * @gain_by:	See tier_gain_by().  It is of the whole exchange, even if less may move.
  * @cursors:	How far each side has been searched for it.
  * @shared:	By pfn, the heat of the folios that a walk may meet more than once.
  * @summed:	One of those is hotter than any piece that it is in.

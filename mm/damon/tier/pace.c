@@ -56,6 +56,13 @@ bool tier_pace_watch(struct tier_pace *pace, u32 fast, u32 nr, unsigned int fall
 	return pace->falls;
 }
 
+/* A fall of the share is expected, or has been dealt with. */
+void tier_pace_forget(struct tier_pace *pace)
+{
+	pace->usual = (struct tier_tally){};
+	pace->falls = 0;
+}
+
 bool tier_pace_due(struct tier_pace *pace, u64 now)
 {
 	return now - pace->ended >= (pace->alarmed ? min(pace->hold, pace->wait) : pace->wait);
@@ -79,8 +86,6 @@ void tier_pace_ended(struct tier_pace *pace, u64 now, u64 cost, bool fruitful)
 	if (fruitful) {
 		pace->wait = least;
 		pace->hold = least;
-		pace->usual = (struct tier_tally){};
-		pace->falls = 0;
 	} else if (pace->alarmed) {
 		/* The heat may not have caught up yet.  But false alarms must grow rare too. */
 		pace->wait = clamp(pace->hold, least, most);

@@ -148,6 +148,7 @@ static void tier_decide_moves(struct damos_tier *tier)
 		if (tier_gain(&round->choice) <= 0 || round->choice.leave[TIER_FAST].pages >
 		    max(tier_excess(tier, 0), 0) + 2 * limit / TIER_SLIGHT)
 			tier_choose_most(tier, 0);
+		round->gain_by = tier_gain_by(&round->choice, &round->census);
 		round->urgent = tier_excess(tier, 0) > limit / TIER_SLIGHT;
 		tier_enter(round, TIER_MOVE);
 		return;
@@ -167,7 +168,7 @@ static void tier_decide(struct damos_tier *tier)
 	stat->nr_rounds++;
 	stat->limit_bytes = limit * PAGE_SIZE;
 	round->room = limit - used;
-	round->split_level = tier_split_level(&round->census, limit);
+	round->split_level = tier_split_level(&round->census, limit, stat->split_bytes);
 	if (round->split_level >= 0 && time_is_before_eq_jiffies(tier->split_at) &&
 	    tier_excess(tier, 0) <= 0)
 		tier_begin_trial(tier, TIER_TRY_SPLIT);
@@ -311,6 +312,7 @@ static void tier_note_change(struct damos_tier *tier)
 		damon_heat_forget(tier->ctx);
 	tier->eager_until = jiffies + TIER_EAGER;
 	tier->calm_until = jiffies + TIER_CALM;
+	tier_pace_forget(&tier->pace);
 	tier_pace_ended(&tier->pace, ktime_to_ms(ktime_get()), 0, true);
 }
 
@@ -382,6 +384,8 @@ static void tier_plan_next(struct damos_tier *tier)
 	u64 cost = div_u64(round->cost + (round->fruitful ? 0 : round->move_cost), NSEC_PER_MSEC);
 	bool eager = time_is_after_jiffies(tier->eager_until);
 
+	if (eager || round->choice.forced > round->census.all[TIER_FAST].heat / 16)
+		tier_pace_forget(&tier->pace);
 	tier_pace_ended(&tier->pace, ktime_to_ms(ktime_get()), cost, round->fruitful || eager);
 	if (round->fruitful && !eager)
 		tier_pace_gained(&tier->pace, cost, round->gain_by);

@@ -219,8 +219,10 @@ static void splitting_needs_a_fast_node_too_small(struct kunit *test)
 	tier_bin_add(&census->whole[tier_level(1000)], 5120, 1000);
 	tier_bin_add(&census->split[tier_level(64000)], 80, 64000);
 	tier_bin_add(&census->split[0], 5040, 0);
-	KUNIT_EXPECT_EQ(test, tier_split_level(census, 40), tier_level(64000));
-	KUNIT_EXPECT_EQ(test, tier_split_level(census, 5000), -1);
+	KUNIT_EXPECT_EQ(test, tier_split_level(census, 40, false), tier_level(64000));
+	KUNIT_EXPECT_EQ(test, tier_split_level(census, 5000, false), -1);
+	KUNIT_EXPECT_GE(test, tier_split_level(census, 5000, true), 0);
+	KUNIT_EXPECT_EQ(test, tier_split_level(census, 5100, true), -1);
 }
 
 /* Looks twice a second at samples of which @percent are fast.  Returns the rounds. */
@@ -285,6 +287,17 @@ static void a_fall_may_have_to_last(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, pace.alarmed);
 }
 
+static void a_round_hides_no_fall(struct kunit *test)
+{
+	struct tier_pace pace = {};
+
+	KUNIT_EXPECT_FALSE(test, tier_pace_watch(&pace, 230, 256, 1));
+	tier_pace_ended(&pace, 0, 100, true);
+	KUNIT_EXPECT_TRUE(test, tier_pace_watch(&pace, 60, 256, 1));
+	tier_pace_forget(&pace);
+	KUNIT_EXPECT_FALSE(test, tier_pace_watch(&pace, 60, 256, 1));
+}
+
 static void false_alarms_grow_rare(struct kunit *test)
 {
 	struct tier_pace pace = {};
@@ -312,6 +325,7 @@ static struct kunit_case damon_tier_cases[] = {
 	KUNIT_CASE(rounds_grow_rare_until_the_share_falls),
 	KUNIT_CASE(a_small_gain_is_not_hurried_for),
 	KUNIT_CASE(a_fall_may_have_to_last),
+	KUNIT_CASE(a_round_hides_no_fall),
 	KUNIT_CASE(false_alarms_grow_rare),
 	{}
 };
