@@ -29,7 +29,7 @@ static bool heat_among(unsigned long page, const struct heat_sample *others)
 	return false;
 }
 
-/* Learns from the batch how likely a visit is to go on, beyond what chance and hot pages explain. */
+/* Learns from the batch how likely a visit is to go on, beyond what hot pages explain. */
 void heat_note_visits(struct damon_heat_target *ht)
 {
 	struct heat_visits *v = &ht->visits;
@@ -37,7 +37,8 @@ void heat_note_visits(struct damon_heat_target *ht)
 
 	for (unsigned int i = HEAT_VISIT_OTHERS; i < min(half, HEAT_VISIT_TRIED); i++) {
 		const struct heat_sample *s = &ht->batch[i], *before = s - HEAT_VISIT_OTHERS;
-		bool near = heat_among(s->page, before), far = heat_among(s->page, before + half + 1);
+		bool near = heat_among(s->page, before);
+		bool far = heat_among(s->page, before + half + 1);
 
 		v->nr += !far;
 		v->near += near && !far;

@@ -4,7 +4,7 @@
 #include "../heat/heat.h"
 #include "internal.h"
 
-/* The samples of one look: the @page and @period of the one in hand, and their number on each side. */
+/* The samples of one look: the @page and @period of one, and their number on each side. */
 struct tier_look {
 	unsigned long page;
 	u64 period;
