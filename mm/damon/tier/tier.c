@@ -400,6 +400,7 @@ static void tier_plan_next(struct damos_tier *tier)
  */
 void damos_tier_apply(struct damon_ctx *ctx, struct damos *s)
 {
+	unsigned int apply_us = umin(s->apply_interval_us ?: ctx->attrs.aggr_interval, UINT_MAX);
 	struct tier_round *round;
 	struct damos_tier *tier;
 
@@ -414,6 +415,9 @@ void damos_tier_apply(struct damon_ctx *ctx, struct damos *s)
 	tier = tier_of(ctx, s);
 	if (!tier || tier_too_early(tier))
 		return;
+	/* After a pause or the watermarks, a round would go on with heat of any age. */
+	if (time_is_before_jiffies(tier->looked + TIER_STALE + 2 * usecs_to_jiffies(apply_us)))
+		tier_end(tier);
 	if (time_is_before_eq_jiffies(tier->looked + TIER_LOOK) || tier_on_trial(tier->round)) {
 		tier->looked = jiffies;
 		if (tier_watch(tier))

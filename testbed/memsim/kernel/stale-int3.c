@@ -5,6 +5,7 @@
  * When the store ends the patching of a static key, the old byte is an int3, and the kernel dies.
  */
 
+#include <linux/jiffies.h>
 #include <linux/kdebug.h>
 #include <linux/notifier.h>
 #include <linux/percpu.h>
@@ -14,6 +15,7 @@
 
 /* The last int3 that was really there.  It may belong to the next patching, so it gets one try. */
 static DEFINE_PER_CPU(u8 *, memsim_doubted);
+static DEFINE_PER_CPU(unsigned long, memsim_doubted_at);
 
 /* A store that changes nothing.  write_cr0() would refuse to clear WP. */
 static void memsim_retranslate(u8 *code)
@@ -35,8 +37,10 @@ static int memsim_int3(struct notifier_block *block, unsigned long why, void *da
 	code = (u8 *)regs->ip - INT3_INSN_SIZE;
 	if (READ_ONCE(*code) != INT3_INSN_OPCODE)
 		this_cpu_write(memsim_doubted, NULL);
-	else if (this_cpu_xchg(memsim_doubted, code) == code)
+	else if (this_cpu_xchg(memsim_doubted, code) == code &&
+		 time_is_after_jiffies(this_cpu_read(memsim_doubted_at) + HZ / 10))
 		return NOTIFY_DONE;
+	this_cpu_write(memsim_doubted_at, jiffies);
 	memsim_retranslate(code);
 	regs->ip = (unsigned long)code;
 	pr_info("memsim: stale int3 at %pS\n", code);

@@ -20,6 +20,8 @@ SYSCALLS = {'x86_64': dict(set_mempolicy=238, move_pages=279, vmsplice=278),
             'aarch64': dict(set_mempolicy=237, move_pages=239, vmsplice=75)}
 POLICIES = dict(default=0, preferred=1, bind=2, interleave=3)
 NODES = '/sys/devices/system/node'
+KHUGEPAGED_SLEEP = ('/sys/kernel/mm/transparent_hugepage/khugepaged/'
+                    'scan_sleep_millisecs')
 TIER = 'schemes/0/tier'
 LIMIT = 4 * MIB
 
@@ -303,6 +305,9 @@ def quota_limits_the_migration():
 
 @case
 def a_huge_page_with_few_hot_pages_is_split():
+    # khugepaged would join the pages, and they would be split twice.
+    if os.path.exists(KHUGEPAGED_SLEEP):
+        override(KHUGEPAGED_SLEEP, 3600 * 1000)
     target, hot = target_on(nodes()[1], 'thp'), (OTHER[0], 16 * PAGE)
     target.do('access', *hot, *hot)  # a split frees pages that hold only zeros
     k = stage(target, MIB)
