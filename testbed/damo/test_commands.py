@@ -140,7 +140,8 @@ class Workload:
         self.target = f'--ops fvaddr --target_pid {self.pid} --regions {AREA}-{self.map[1]}'
 
     def __enter__(self):
-        self.process.do('access', 20 * MIB, 4 * MIB)
+        # With no range for stores, an arm64 target would run code there instead.
+        self.process.do('access', 20 * MIB, 4 * MIB, 0, 0)
 
     def __exit__(self, *_):
         self.process.do('idle')

@@ -15,7 +15,7 @@ from _damon_perf_machine import (
     CPU_CLOCK, FAULTS, MAX_RATE, PMUS, busy_target, check_no_counters,
     pmu_type, sampler)
 from _damon_perf_test import (
-    SEED, Skip, case, check, check_eq, errno_of, main, note, override, read,
+    SEED, Skip, case, check, check_eq, defer, errno_of, main, note, read,
     write)
 
 INPUTS = int(os.environ.get('DAMON_PERF_INPUTS', 1000))
@@ -89,7 +89,8 @@ class Fuzzer:
 
 @case
 def random_writes():
-    override(MAX_RATE, read(MAX_RATE))
+    # perf may lower its limit.  Where it never does, it refuses the write.
+    defer(errno_of, write, MAX_RATE, read(MAX_RATE))
     events = [FAULTS, dict(CPU_CLOCK, address='code')]
     try:
         events.append(sampler())
