@@ -84,11 +84,6 @@ class Boot:
         return cases or [Case(name, 'passed')]
 
     def run(self, image: Path | None = None) -> Iterator[Case]:
-        if 'SKIP' in self.options:
-            for command in self.commands:
-                yield Case(f'{self.name}/{command}', 'skipped',
-                           self.options['SKIP'])
-            return
         guest = vm.from_options({'KERNEL': 'debug', 'TIMEOUT': '900', **self.options})
         script = ['cd "$DAMON_SELFTESTS"']
         for i, command in enumerate(self.commands):
@@ -128,7 +123,7 @@ def parse_boots(text: str) -> list[Boot]:
         except ValueError:
             raise Error('expected NAME [OPTION=value ...] -- COMMAND ..., '
                         f'not: {line}') from None
-        for key in options.keys() - {*vm.OPTIONS, 'LONG', 'KTAP', 'SKIP'}:
+        for key in options.keys() - {*vm.OPTIONS, 'LONG', 'KTAP'}:
             raise Error(f'suite {words[0]}: there is no option {key}')
         boots.append(Boot(words[0], options, words[end + 1:]))
     return boots

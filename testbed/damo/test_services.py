@@ -17,7 +17,7 @@ from test_commands import (
     damo, hook, main, on_path, read, stock, wait_for)
 
 ROOT = Path('/sys/fs/cgroup')
-PAGE = 4096
+PAGE = os.sysconf('SC_PAGE_SIZE')
 HOT = 4 * MIB, 2 * MIB
 RATE = '--perf_event auto/freq=1000/'
 DAMON_STAT = Path('/sys/module/damon_stat/parameters/enabled')
