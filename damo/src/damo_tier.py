@@ -26,6 +26,9 @@ import damo_start
 
 apply_interval_us = 100 * 1000
 
+# The action reads the heat itself, so more regions would only cost time.
+max_regions = 32
+
 # Far beyond today's memory, so that what comes online later is monitored.
 physical_end = 1 << 46
 
@@ -82,6 +85,7 @@ def start(args: argparse.Namespace) -> None:
     cgroup = ['--cgroup=' + args.cgroup] if args.cgroup else []
     options = start_args(cgroup + target_options(pids) +
                          event_options(args.perf_event or ['auto']) +
+                         ['--monitoring_nr_regions_range', '10', str(max_regions)] +
                          ['--perf_rate=%s' % n for n in args.perf_rate or []])
     _damon.ensure_root_and_initialized(options)
     kdamonds, err = _damon_args.kdamonds_for(options)

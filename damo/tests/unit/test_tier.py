@@ -48,6 +48,7 @@ class TestTier(_fake_damon.DamonTestCase):
         ctx, scheme = self.running()
         self.assertEqual((ctx.ops, scheme.action, scheme.quotas.sz_bytes),
                          ('paddr', 'tier', 0))
+        self.assertEqual(ctx.nr_regions.maximum, 32)
         self.assertEqual(scheme.tier.to_kvpairs(),
                          dict(fast_nid=0, slow_nid=1, fast_bytes=0))
 

@@ -106,8 +106,11 @@ static u64 heat_try_grid(struct heat_node *n, u64 end, u32 odd, struct heat_phas
 	return heat_find_dip(phases, grid);
 }
 
-/* Returns the page at which the blocks from @n on have @nr cells, or their mapping ends. */
-static u64 heat_reach(struct damon_heat_target *ht, struct heat_node *n, int *nr)
+/*
+ * Returns the page at which the blocks from @n on have @nr cells, or their mapping ends.
+ * Adds their samples to @total.
+ */
+static u64 heat_reach(struct damon_heat_target *ht, struct heat_node *n, int *nr, u32 *total)
 {
 	u64 end = heat_range_from(&ht->live, n->start)->end;
 
@@ -117,6 +120,7 @@ static u64 heat_reach(struct damon_heat_target *ht, struct heat_node *n, int *nr
 		if (n->block) {
 			heat_block_sort(ht, n->block);
 			*nr -= n->block->nr;
+			*total += n->block->total;
 		}
 	}
 	return end;
@@ -127,9 +131,9 @@ static u32 heat_guess_odd(struct damon_heat_target *ht, struct heat_node *n,
 			  struct heat_phases *phases)
 {
 	int nr = HEAT_ODD_CELLS;
-	u64 end = heat_reach(ht, n, &nr), best = 0;
+	u32 odd = 1, total = 0;
+	u64 end = heat_reach(ht, n, &nr, &total), best = 0;
 	struct heat_grid grid;
-	u32 odd = 1;
 
 	for (u32 i = 3; i <= HEAT_MAX_ODD; i += 2) {
 		u64 dip = heat_try_grid(n, end, i, phases, &grid);
@@ -140,32 +144,48 @@ static u32 heat_guess_odd(struct damon_heat_target *ht, struct heat_node *n,
 	return odd;
 }
 
+/* @grid is that of the blocks before, and its odd factor is worth another try. */
+static void heat_search_grid(struct damon_heat_target *ht, struct heat_node *n, u64 end,
+			     struct heat_phases *phases, struct heat_grid *grid)
+{
+	u32 odd = phases->nr_grids % HEAT_ODD_EVERY ? grid->odd : heat_guess_odd(ht, n, phases);
+	u64 best = HEAT_DIP;
+
+	*grid = HEAT_ALIGNED;
+	for (u32 i = 1; i; i = i < odd ? odd : 0) {
+		struct heat_grid other;
+		u64 dip = heat_try_grid(n, end, i, phases, &other);
+
+		if (dip > best)
+			*grid = other;
+		best = max(dip, best);
+	}
+}
+
 /*
- * Sorts the blocks from @n on, and returns the page at which they end.  @grid is that
- * of the blocks before, and becomes theirs.  Its odd factor is worth another try.
+ * Sorts the blocks from @n on, and returns the page at which they end.  @grid becomes theirs.
+ * The search is costly, so its result stands until they have clearly more or fewer samples.
  */
 u64 heat_find_grid(struct damon_heat_target *ht, struct heat_node *n, struct heat_phases *phases,
 		   struct heat_grid *grid)
 {
+	struct heat_block *b = n->block;
 	int nr = HEAT_GRID_CELLS;
-	u64 end = heat_reach(ht, n, &nr), best = HEAT_DIP;
-	u32 odd = grid->odd;
+	u32 total = 0;
+	u64 end = heat_reach(ht, n, &nr, &total);
+	u8 log = 2 * heat_log(total) / HEAT_LOG_ONE;
 
-	*grid = HEAT_ALIGNED;
-	if (HEAT_GRID_CELLS - nr >= HEAT_FEW_CELLS) {
-		if (phases->nr_grids++ % HEAT_ODD_EVERY == 0)
-			odd = heat_guess_odd(ht, n, phases);
-		for (u32 i = 1; i; i = i < odd ? odd : 0) {
-			struct heat_grid other;
-			u64 dip = heat_try_grid(n, end, i, phases, &other);
-
-			if (dip > best)
-				*grid = other;
-			best = max(dip, best);
-		}
+	if (HEAT_GRID_CELLS - nr < HEAT_FEW_CELLS) {
+		*grid = HEAT_ALIGNED;
+	} else if (b->odd && b->grid_log == log) {
+		*grid = (struct heat_grid){ b->odd, fls(b->odd - 1), b->turn };
+	} else {
+		heat_search_grid(ht, n, end, phases, grid);
+		b->grid_log = log;
+		b->odd = grid->odd;
+		b->turn = grid->turn;
 	}
 	/* The next mapping is another matter. */
-	if (nr > 0)
-		phases->nr_grids = 0;
+	phases->nr_grids = nr > 0 ? 0 : phases->nr_grids + 1;
 	return end;
 }

@@ -62,6 +62,7 @@ void damon_heat_free_target(struct damon_target *t)
 	heat_free(ht, ht->batch, ht->batch_size * sizeof(*ht->batch));
 	heat_free(ht, ht->spans, ht->spans_size * sizeof(*ht->spans));
 	ht->heat->nr_targets--;
+	ht->heat->freed_at = ht->heat->nr_added;
 	list_del(&ht->list);
 	heat_free(ht, ht, sizeof(*ht));
 	t->heat = NULL;
@@ -406,6 +407,18 @@ const struct damon_heat_sample *damon_heat_latest(struct damon_ctx *ctx, u64 *nr
 {
 	*nr = ctx->heat->nr_added;
 	return ctx->heat->latest;
+}
+
+/**
+ * damon_heat_kept_since() - Tell whether any heat has been forgotten.
+ * @ctx:	The context.
+ * @nr:		What damon_heat_latest() gave for the number of samples, at some time.
+ *
+ * Return: true if no target has lost its heat since then.
+ */
+bool damon_heat_kept_since(struct damon_ctx *ctx, u64 nr)
+{
+	return ctx->heat->freed_at <= nr && nr <= ctx->heat->nr_added;
 }
 
 /**

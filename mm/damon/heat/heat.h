@@ -59,6 +59,7 @@ int damon_heat_walk(struct damon_ctx *ctx, struct damon_target *t,
 		    int (*fn)(const struct damon_heat_range *range, void *data),
 		    void *data);
 const struct damon_heat_sample *damon_heat_latest(struct damon_ctx *ctx, u64 *nr);
+bool damon_heat_kept_since(struct damon_ctx *ctx, u64 nr);
 u64 damon_heat_bytes(struct damon_ctx *ctx);
 
 #endif	/* _DAMON_HEAT_H */

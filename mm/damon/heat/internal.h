@@ -86,6 +86,9 @@ struct heat_run {
  * @order:	There are 2^@order offsets.
  * @mark_shift:	A part is 2^@mark_shift offsets.
  * @even:	No part stood out at the last fit.
+ * @grid_log:	Twice log2 of the samples from which a grid that begins here was last found.
+ * @odd:	Its &heat_grid->odd, or zero if there was none.
+ * @turn:	Its &heat_grid->turn.
  * @marks:	The parts that were denser than the mean or, if @even, were just hit.
  */
 struct heat_block {
@@ -98,6 +101,8 @@ struct heat_block {
 	s16 doubt[2];
 	u8 grain, order, mark_shift;
 	bool even;
+	u8 grid_log, odd;
+	u32 turn;
 	DECLARE_BITMAP(marks, BIT(HEAT_MARK_ORDER));
 };
 
@@ -296,7 +301,8 @@ struct damon_heat_target {
  * @partial:	The samples of this aggregation miss some accesses.
  * @walked:	There was a walk in this aggregation.
  * @nr_added:	The samples that there have been.
- * @latest:	The last of them.
+ * @freed_at:	@nr_added when the heat of a target was last freed.
+ * @latest:	The last samples.
  * @cells:	Scratch space.
  * @runs:	Likewise.
  */
@@ -307,7 +313,7 @@ struct damon_heat {
 	ktime_t last;
 	struct rnd_state rnd;
 	bool lost, partial, walked;
-	u64 nr_added;
+	u64 nr_added, freed_at;
 	struct damon_heat_sample latest[DAMON_HEAT_LATEST];
 	struct heat_cell cells[HEAT_MAX_CELLS];
 	struct heat_run runs[HEAT_MAX_RUNS];

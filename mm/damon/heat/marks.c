@@ -35,6 +35,8 @@ void heat_note_visits(struct damon_heat_target *ht)
 	struct heat_visits *v = &ht->visits;
 	unsigned int half = ht->nr_batch / 2, stay, left;
 
+	if (half <= HEAT_VISIT_OTHERS)
+		return;
 	for (unsigned int i = HEAT_VISIT_OTHERS; i < min(half, HEAT_VISIT_TRIED); i++) {
 		const struct heat_sample *s = &ht->batch[i], *before = s - HEAT_VISIT_OTHERS;
 		bool near = heat_among(s->page, before);

@@ -81,6 +81,17 @@ void damon_perf_budget_run(struct damon_ctx *ctx, struct damon_perf_event *event
 	damon_perf_pace_feed(damon_perf_feed_of(event), rate, wish);
 }
 
+/* Without schemes, the samples are for whoever reads the results. */
+static u32 damon_perf_enough_period(struct damon_ctx *ctx)
+{
+	u32 period = list_empty(&ctx->schemes) ? 0 : U32_MAX;
+	struct damos *s;
+
+	damon_for_each_scheme(s, ctx)
+		period = min(period, s->enough_period);
+	return period;
+}
+
 static struct damon_goal_terms damon_perf_terms(struct damon_ctx *ctx)
 {
 	struct damon_perf_budget *budget = damon_source_state(ctx);
@@ -90,6 +101,7 @@ static struct damon_goal_terms damon_perf_terms(struct damon_ctx *ctx)
 		.nr_cpus = num_online_cpus(),
 		.perf_limit = damon_perf_limit(),
 		.slowdown = budget->slowdown,
+		.enough_period = damon_perf_enough_period(ctx),
 	};
 }
 

@@ -15,6 +15,8 @@
  *
  * The budget acts through one factor, the slowdown, which grows while the cost
  * is too high.  It divides the goal, as it does the rates that the user has set.
+ *
+ * The default goal also gives way if the schemes can do with a longer period.
  */
 
 #include "goal.h"
@@ -29,6 +31,9 @@
 #define DAMON_GOAL_MOST_RATE	20000
 /* What the default budget leaves in any case, since fixed costs do not fall with the rate. */
 #define DAMON_GOAL_LEAST_RATE	500
+
+/* Schemes that need few samples leave at least 1 / this of the goal, to show a change. */
+#define DAMON_GOAL_REST		16
 
 /* Interrupts that one usable sample is worth.  A compute loop on IBS gives none. */
 #define DAMON_GOAL_TRIES	8
@@ -55,11 +60,6 @@ u32 damon_perf_budget_next(u32 slowdown, u64 overhead_bp, u64 budget_bp, u64 per
 	return clamp(slowdown * factor / one, one, DAMON_PERF_MAX_SLOWDOWN);
 }
 
-static bool damon_goal_is_default(const struct damon_goal_terms *terms)
-{
-	return !terms->attrs->rate_goal || terms->attrs->rate_goal == DAMON_PERF_RATE_AUTO;
-}
-
 static u32 damon_goal_default_bp(const struct damon_goal_terms *terms)
 {
 	return max(DAMON_GOAL_BP, terms->nr_cpus * DAMON_GOAL_CPU_BP);
@@ -68,7 +68,7 @@ static u32 damon_goal_default_bp(const struct damon_goal_terms *terms)
 /* Returns the goal, in usable samples a second. */
 u32 damon_goal_rate(const struct damon_goal_terms *terms)
 {
-	if (!damon_goal_is_default(terms))
+	if (!damon_goal_is_default(terms->attrs))
 		return min(terms->attrs->rate_goal, DAMON_PERF_MAX_RATE_GOAL);
 	return min(DAMON_GOAL_RATE * damon_goal_default_bp(terms) / DAMON_GOAL_BP,
 		   DAMON_GOAL_MOST_RATE);
@@ -77,7 +77,7 @@ u32 damon_goal_rate(const struct damon_goal_terms *terms)
 /* Returns the budget of a context that has a goal, or zero if there is none. */
 u32 damon_goal_budget(const struct damon_goal_terms *terms)
 {
-	if (terms->attrs->budget_bp || !damon_goal_is_default(terms))
+	if (terms->attrs->budget_bp || !damon_goal_is_default(terms->attrs))
 		return terms->attrs->budget_bp;
 	/* The cost hovers around a budget, and is to stay under the default. */
 	return damon_goal_default_bp(terms) * 9 / 10;
@@ -89,7 +89,7 @@ u32 damon_goal_slowdown(const struct damon_goal_terms *terms, u64 cost_bp, u64 p
 	u32 next = damon_perf_budget_next(terms->slowdown, cost_bp, damon_goal_budget(terms),
 					  per_sec);
 
-	if (terms->attrs->budget_bp || !damon_goal_is_default(terms))
+	if (terms->attrs->budget_bp || !damon_goal_is_default(terms->attrs))
 		return next;
 	return min(next, DAMON_PERF_FULL_SPEED * damon_goal_rate(terms) / DAMON_GOAL_LEAST_RATE);
 }
@@ -179,8 +179,11 @@ void damon_goal_steer(struct damon_goal *goal, const struct damon_goal_terms *te
 	u64 wanted = div_u64(load.usable_events, rate);
 	u64 allowed = max(div_u64(load.events, most),
 			  div_u64(load.busiest * 2, terms->perf_limit));
-	u64 period = max3(wanted, allowed, goal->period / DAMON_GOAL_FALL);
+	u64 period;
 
+	if (damon_goal_is_default(terms->attrs))
+		allowed = max(allowed, min(terms->enough_period, wanted * DAMON_GOAL_REST));
+	period = max3(wanted, allowed, goal->period / DAMON_GOAL_FALL);
 	period = clamp(period, 1, DAMON_GOAL_MAX_PERIOD);
 	/* Less than this is noise. */
 	if (abs_diff(period, (u64)goal->period) > goal->period / 32)

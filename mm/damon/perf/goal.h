@@ -38,6 +38,7 @@ struct damon_goal_terms {
 	unsigned int nr_cpus;
 	u32 perf_limit;		/* Interrupts a second that perf allows one counter. */
 	u32 slowdown;
+	u32 enough_period;	/* The least of the schemes' &damos->enough_period. */
 };
 
 struct damon_goal {
@@ -46,6 +47,11 @@ struct damon_goal {
 	u32 interrupts;		/* How many a second that should give. */
 	struct damon_perf_rates rates;
 };
+
+static inline bool damon_goal_is_default(const struct damon_perf_attrs *attrs)
+{
+	return !attrs->rate_goal || attrs->rate_goal == DAMON_PERF_RATE_AUTO;
+}
 
 void damon_goal_start(struct damon_goal *goal, const struct damon_goal_terms *terms, u64 period);
 void damon_goal_add(struct damon_goal *goal, const struct damon_goal_load *load);

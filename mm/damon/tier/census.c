@@ -21,7 +21,8 @@ static bool tier_maybe_shared(struct damos_tier *tier, struct folio *folio)
 
 static bool tier_movable(struct damos_tier *tier, struct folio *folio)
 {
-	return folio_test_lru(folio) && !tier_set_has(&tier->stuck, folio_pfn(folio));
+	return folio_test_lru(folio) && !tier_set_has(&tier->stuck, folio_pfn(folio)) &&
+	       !tier_set_has(&tier->round->moved, folio_pfn(folio));
 }
 
 /* Adds @pages that are like those of @found, if it has @heat.  They may be negative. */

@@ -17,6 +17,9 @@
 /* Splitting loses TLB reach, so it must add 1 / this to what the fast side serves. */
 #define TIER_SPLIT_GAIN	8
 
+/* The least wait after a round, in its cost. */
+#define TIER_MIN_COSTS	3
+
 enum tier_side { TIER_FAST, TIER_SLOW, NR_TIER_SIDES };
 
 struct tier_bin {
@@ -119,6 +122,19 @@ struct tier_pace {
 	} usual, lately;
 };
 
+/**
+ * struct tier_rest - Whether more samples are worth their cost.
+ * @first:	The samples in all when learning began.  Those below count from there.
+ * @began:	The milliseconds at that time.
+ * @gained_at:	The samples at the end of the last round that gained.
+ * @judge_at:	Those at which a round is to judge again, or zero.
+ * @resting:	It has ended.
+ */
+struct tier_rest {
+	u64 first, began, gained_at, judge_at;
+	bool resting;
+};
+
 static inline int tier_level(u64 heat_per_page)
 {
 	int bits = fls64(heat_per_page | 4) - 3;
@@ -149,5 +165,13 @@ void tier_pace_forget(struct tier_pace *pace);
 bool tier_pace_due(struct tier_pace *pace, u64 now);
 void tier_pace_gained(struct tier_pace *pace, u64 cost, u64 by);
 void tier_pace_ended(struct tier_pace *pace, u64 now, u64 cost, bool fruitful);
+void tier_pace_rest(struct tier_pace *pace, u64 cost);
+
+/* rest.c */
+void tier_rest_wake(struct tier_rest *rest, u64 nr, u64 now);
+bool tier_rest_due(const struct tier_rest *rest, u64 nr);
+void tier_rest_judge(struct tier_rest *rest, const struct tier_census *census, bool gained,
+		     u64 nr, u64 now);
+u32 tier_rest_period(const struct tier_rest *rest, u32 fast_share_bp);
 
 #endif /* _DAMON_TIER_CHOICE_H */

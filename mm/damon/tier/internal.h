@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The parts of the tier action.  tier.c explains them.  Addresses are in pages. */
+/* The parts of the tier action.  round.c explains them.  Addresses are in pages. */
 
 #ifndef _DAMON_TIER_INTERNAL_H
 #define _DAMON_TIER_INTERNAL_H
@@ -7,6 +7,7 @@
 #include <linux/mm.h>
 #include <linux/xarray.h>
 
+#include "../heat/heat.h"
 #include "../heat/move.h"
 #include "choice.h"
 #include "tier.h"
@@ -16,6 +17,10 @@
 
 /* 1 / this of the fast size is too little to hurry for. */
 #define TIER_SLIGHT	256
+
+/* The least samples of a trial, and the time after which a choice is stale. */
+#define TIER_TRIAL_SAMPLES	200
+#define TIER_STALE		(30 * HZ)
 
 /* For a walk that wants the folios of either side. */
 #define TIER_BOTH	NR_TIER_SIDES
@@ -39,7 +44,7 @@ struct tier_space {
  * @nr_spaces:	The number of @spaces.
  * @nr_pieces:	The number of @pieces.
  * @capacity:	The room for them.
- * @all:	Their pages, in memory or not, and their heat.
+ * @all:	Their pages, in memory or not, and their heat.  It has none after a failure.
  * @aliased:	Two of the @spaces are one.
  * @partial:	The scheme's regions or core filters decide which pages are the workload.
  */
@@ -118,6 +123,9 @@ struct tier_probes {
  * @split_level: See tier_split_level().
  * @urgent:	It has much to gain, or much that must leave.
  * @fruitful:	It has done some of that, or has learnt what is stuck.
+ * @confirmed:	Later samples have borne out an exchange or a split.
+ * @trim:	It only demotes, by an earlier survey.
+ * @done:	The pages that it has promoted or split, less those that were stuck.
  * @trial:	What later samples say of @choice, or of @split_level.
  * @batch:	The folios that are isolated.
  * @batch_pages: Their pages.
@@ -143,7 +151,8 @@ struct tier_round {
 	bool summed;
 	long met_again, room, wanted;
 	int split_level;
-	bool urgent, fruitful;
+	bool urgent, fruitful, confirmed, trim;
+	long done;
 	struct tier_trial trial;
 	struct list_head batch;
 	long batch_pages;
@@ -161,7 +170,11 @@ struct tier_round {
  * @attrs:	Its attributes when this was made.
  * @physical:	Likewise, whether its addresses are physical.
  * @round:	The round under way, or NULL.
+ * @kept:	The last one, if its survey may serve again.
+ * @kept_until:	The jiffies until which it may.
+ * @trim_at:	Those before which it may not.
  * @pace:	When the next is due.
+ * @rest:	Whether it still learns.
  * @looked:	The jiffies of the last look at the samples.
  * @seen:	The samples that the heat had been given by then.
  * @served:	The events of late on each side.
@@ -185,8 +198,10 @@ struct damos_tier {
 	struct damos *scheme;
 	struct damos_tier_attrs attrs;
 	bool physical;
-	struct tier_round *round;
+	struct tier_round *round, *kept;
+	unsigned long kept_until, trim_at;
 	struct tier_pace pace;
+	struct tier_rest rest;
 	unsigned long looked;
 	u64 seen, served[NR_TIER_SIDES];
 	long resident, grown, churn;
@@ -214,6 +229,14 @@ static inline unsigned long tier_unit(const struct damos_tier *tier)
 static inline long tier_fast_used(const struct damos_tier *tier)
 {
 	return PFN_DOWN(tier->scheme->tier_stat.fast_used_bytes);
+}
+
+static inline u64 tier_nr_samples(const struct damos_tier *tier)
+{
+	u64 nr;
+
+	damon_heat_latest(tier->ctx, &nr);
+	return nr;
 }
 
 static inline bool tier_on_trial(const struct tier_round *round)
@@ -273,6 +296,13 @@ void tier_probes_begin(struct tier_round *round, bool wider);
 bool tier_probe(struct damos_tier *tier);
 bool tier_probes_suffice(const struct damos_tier *tier);
 
+/* round.c */
+long tier_excess(const struct damos_tier *tier, long more);
+void tier_round_begin(struct damos_tier *tier);
+void tier_round_count(struct damos_tier *tier);
+void tier_round_work(struct damos_tier *tier);
+void tier_round_free(struct tier_round *round);
+
 /* split.c */
 void tier_try_split(struct tier_round *round, const struct tier_folio *found, unsigned long page);
 bool tier_split(struct damos_tier *tier);
@@ -284,6 +314,11 @@ const struct tier_piece *tier_survey_next(const struct tier_survey *survey,
 					  struct tier_cursor *cursor);
 bool tier_survey_find(const struct tier_survey *survey, struct damon_target *t, unsigned long page,
 		      struct tier_cursor *cursor);
+
+/* trim.c */
+void tier_trim_keep(struct damos_tier *tier);
+void tier_trim_forget(struct damos_tier *tier);
+bool tier_trim(struct damos_tier *tier);
 
 /* walk.c */
 void tier_walk_range(struct damos_tier *tier, struct tier_cursor *cursor, enum tier_side side,

@@ -123,6 +123,7 @@ static void tier_stick(struct damos_tier *tier, struct folio *folio, enum tier_s
 	round->choice.leave[from].pages += folio_nr_pages(folio);
 	round->choice.leave[from].at_level += folio_nr_pages(folio);
 	round->fruitful |= round->urgent;
+	round->done -= folio_nr_pages(folio);
 	tier->retry_at = jiffies + tier->retry_wait;
 	tier_set_add(&tier->stuck, folio_pfn(folio));
 	tier->scheme->tier_stat.failed_bytes += folio_size(folio);

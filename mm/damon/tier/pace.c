@@ -8,11 +8,11 @@
 
 #include "choice.h"
 
-/* The least wait and the most, in milliseconds and in the cost of a round. */
+/* The least wait, and the most in milliseconds and in the cost of a round. */
 #define TIER_MIN_WAIT		200
-#define TIER_MIN_COSTS		3
 #define TIER_MAX_WAIT		8000
 #define TIER_MAX_COSTS		256
+#define TIER_REST_COSTS		1024
 
 /* The samples that are judged together, and the most that make the usual share. */
 #define TIER_FEW		128
@@ -75,6 +75,12 @@ bool tier_pace_due(struct tier_pace *pace, u64 now)
 void tier_pace_gained(struct tier_pace *pace, u64 cost, u64 by)
 {
 	pace->wait = max(pace->wait, cost * min(by, TIER_MAX_COSTS / 4));
+}
+
+/* Samples come slowly now, so the next round would know no more than the last. */
+void tier_pace_rest(struct tier_pace *pace, u64 cost)
+{
+	pace->wait = max(TIER_REST_COSTS * cost, TIER_MAX_WAIT);
 }
 
 /* Notes the end of a round, which took @cost without its fruitful moves. */

@@ -60,15 +60,22 @@ static bool tier_pick_hot(struct damos_tier *tier, const struct tier_folio *foun
 	return true;
 }
 
+/* The room to make ahead.  The census may have promised too many pages, and leave it unused. */
+static long tier_to_come(struct damos_tier *tier)
+{
+	if (tier_done_with(tier->round, TIER_SLOW))
+		return 0;
+	return min(tier->round->choice.leave[TIER_SLOW].pages, tier_fast_used(tier) / 64);
+}
+
 static bool tier_pick_cold(struct damos_tier *tier, const struct tier_folio *found)
 {
 	struct tier_round *round = tier->round;
 	int level = tier_folio_level(tier, found);
-	long to_come = tier_done_with(round, TIER_SLOW) ? 0 : round->choice.leave[TIER_SLOW].pages;
 
 	if (!tier_in_cut(&round->choice.leave[TIER_FAST], TIER_FAST, level))
 		return true;
-	if (round->room + round->batch_pages >= max(round->wanted, to_come) ||
+	if (round->room + round->batch_pages >= max(round->wanted, tier_to_come(tier)) ||
 	    tier_batch_full(tier, found->nr)) {
 		round->full = true;
 		return false;
@@ -112,6 +119,7 @@ bool tier_place(struct damos_tier *tier)
 		tier_gather(tier, TIER_SLOW);
 		pages = tier_migrate(tier, TIER_SLOW);
 		stat->promoted_bytes += pages * PAGE_SIZE;
+		round->done += pages;
 	} else {
 		return false;
 	}

@@ -64,5 +64,6 @@ bool tier_split(struct damos_tier *tier)
 
 	tier->scheme->tier_stat.split_bytes += pages * PAGE_SIZE;
 	round->fruitful |= pages;
+	round->done += pages;
 	return more;
 }

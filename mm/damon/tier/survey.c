@@ -4,7 +4,6 @@
 #include <linux/slab.h>
 
 #include "../array.h"
-#include "../heat/heat.h"
 #include "../plan.h"
 #include "internal.h"
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Watching the latest samples: which side serves them, and whether they bear a choice out. */
 
-#include "../heat/heat.h"
 #include "internal.h"
 
 /* The samples of one look: the @page and @period of one, and their number on each side. */

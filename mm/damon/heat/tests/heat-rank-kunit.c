@@ -288,6 +288,21 @@ static void heat_test_scattered(struct kunit *test)
 	heap_expect_ranking(hs);
 }
 
+/* The second walk takes its grid from the first. */
+static void heat_test_grid_is_kept(struct kunit *test)
+{
+	static const struct heap_case c = {
+		.heaps = { { MiB(384), KiB(48), QUARTER } }, .offset = 5,
+	};
+	struct heap_sim *hs = heap_start(test, &c);
+	int score;
+
+	heap_run(hs, 5);
+	heap_rank_by_heat(hs);
+	score = heap_score(hs, 4, NULL);
+	KUNIT_EXPECT_EQ(test, heap_expect_ranking(hs), score);
+}
+
 /* Five minutes rank better than 20 s, yet count for nothing once the heat has moved. */
 static void heat_test_evidence_builds_and_goes(struct kunit *test)
 {
@@ -425,6 +440,7 @@ static struct kunit_case heat_rank_cases[] = {
 			      { .speed = KUNIT_SPEED_VERY_SLOW }),
 	KUNIT_CASE(heat_test_as_good_as_page_counters),
 	KUNIT_CASE_SLOW(heat_test_visits),
+	KUNIT_CASE_SLOW(heat_test_grid_is_kept),
 	KUNIT_CASE(heat_test_pause_keeps_evidence),
 	KUNIT_CASE(heat_test_cap_is_lowered),
 	KUNIT_CASE(heat_test_walk_stops),

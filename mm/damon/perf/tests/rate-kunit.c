@@ -53,6 +53,26 @@ static void damon_rate_test_hundredfold(struct kunit *test)
 	}
 }
 
+static u64 rate_with_enough(struct rate_sim *sim, u32 period)
+{
+	sim->terms.enough_period = period;
+	rate_sim_run(sim, 2000);
+	return rate_sim_run(sim, 2000).usable;
+}
+
+static void damon_rate_test_schemes_need_less(struct kunit *test)
+{
+	struct rate_sim *sim = rate_sim_new(test, 1, AUTO, false);
+
+	sim->cpus[0].load = 1000;
+	EXPECT_NEAR(test, rate_with_enough(sim, 1000), 1000, 15);
+	EXPECT_NEAR(test, sim->goal.rates.goal, 1000, 15);
+	EXPECT_NEAR(test, rate_with_enough(sim, 64000), 5000 / 16, 25);
+	EXPECT_NEAR(test, rate_with_enough(sim, 10), 5000, 15);
+	sim->attrs.rate_goal = 3000;
+	EXPECT_NEAR(test, rate_with_enough(sim, 64000), 3000, 15);
+}
+
 static void damon_rate_test_default_cost(struct kunit *test)
 {
 	static const u32 cpus[] = { 1, 8, 64, BIG }, usable[] = { 100, 33, 0 };
@@ -237,6 +257,7 @@ static void damon_rate_test_no_step_with_a_loop(struct kunit *test)
 
 static struct kunit_case damon_rate_test_cases[] = {
 	KUNIT_CASE(damon_rate_test_hundredfold),
+	KUNIT_CASE(damon_rate_test_schemes_need_less),
 	KUNIT_CASE(damon_rate_test_default_cost),
 	KUNIT_CASE(damon_rate_test_idle_cpus),
 	KUNIT_CASE(damon_rate_test_idle_clocks),

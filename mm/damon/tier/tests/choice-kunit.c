@@ -3,7 +3,6 @@
 
 #include <kunit/test.h>
 #include <linux/prandom.h>
-#include <linux/prandom.h>
 
 #include "../choice.h"
 
@@ -311,6 +310,68 @@ static void false_alarms_grow_rare(struct kunit *test)
 	KUNIT_EXPECT_LE(test, rounds, 50);
 }
 
+/* The samples at which learning ends.  Rounds gain up to @gains_until of them. */
+static u64 learn(struct kunit *test, u64 slow_rate, long fast_pages, u64 gains_until)
+{
+	struct tier_census *census = census_new(test);
+	struct tier_rest rest;
+	u64 nr = 1000;
+
+	census_add(census, TIER_FAST, fast_pages, 1);
+	census_add(census, TIER_SLOW, 1, slow_rate << TIER_HEAT_SHIFT);
+	/* Earlier samples do not count.  Then 5,000 come in a second. */
+	tier_rest_wake(&rest, U32_MAX, 0);
+	KUNIT_EXPECT_FALSE(test, tier_rest_due(&rest, U32_MAX + nr));
+	for (;;) {
+		KUNIT_EXPECT_EQ(test, tier_rest_period(&rest, 9000), 0);
+		tier_rest_judge(&rest, census, nr <= gains_until, U32_MAX + nr, nr / 5);
+		if (rest.resting || nr > 10000000)
+			break;
+		KUNIT_ASSERT_FALSE(test, tier_rest_due(&rest, U32_MAX + nr + 1000));
+		while (!tier_rest_due(&rest, U32_MAX + nr))
+			nr += 500;
+	}
+	return nr;
+}
+
+static void learning_ends_when_samples_gain_nothing(struct kunit *test)
+{
+	u64 nr = learn(test, 10000000, 1000, 100000);
+
+	KUNIT_EXPECT_GT(test, nr, 100000);
+	KUNIT_EXPECT_LE(test, nr, 200000);
+	/* Heat in single pages shows late. */
+	KUNIT_EXPECT_EQ(test, learn(test, 10000000, 300000, 0), 300000);
+}
+
+static void learning_ends_when_samples_do_not_pay(struct kunit *test)
+{
+	u64 nr = learn(test, 10000, 1000, U64_MAX);
+
+	/* An hour's slow accesses are worth 70,000 samples. */
+	KUNIT_EXPECT_GE(test, nr, 70000);
+	KUNIT_EXPECT_LE(test, nr, 76000);
+	KUNIT_EXPECT_GT(test, learn(test, 10000000, 1000, U64_MAX), 10000000);
+}
+
+static void a_rest_follows_what_is_at_stake(struct kunit *test)
+{
+	struct tier_census *census = census_new(test);
+	struct tier_rest rest;
+
+	tier_rest_wake(&rest, 0, 0);
+	tier_rest_judge(&rest, census, false, 0, 5000);
+	KUNIT_EXPECT_EQ(test, tier_rest_period(&rest, 5000), 1024);
+	KUNIT_EXPECT_EQ(test, tier_rest_period(&rest, 9000), 5120);
+	KUNIT_EXPECT_EQ(test, tier_rest_period(&rest, 10000), 64000);
+
+	/* An idle workload has no share that could fall, so its samples must call a round. */
+	KUNIT_EXPECT_TRUE(test, tier_rest_due(&rest, 5000));
+	census_add(census, TIER_SLOW, 1, 1000000ULL << TIER_HEAT_SHIFT);
+	tier_rest_judge(&rest, census, true, 5000, 9000);
+	KUNIT_EXPECT_EQ(test, tier_rest_period(&rest, 9000), 0);
+}
+
 static struct kunit_case damon_tier_cases[] = {
 	KUNIT_CASE(levels_follow_the_heat),
 	KUNIT_CASE(free_room_goes_first_and_not_to_the_cold),
@@ -327,6 +388,9 @@ static struct kunit_case damon_tier_cases[] = {
 	KUNIT_CASE(a_fall_may_have_to_last),
 	KUNIT_CASE(a_round_hides_no_fall),
 	KUNIT_CASE(false_alarms_grow_rare),
+	KUNIT_CASE(learning_ends_when_samples_gain_nothing),
+	KUNIT_CASE(learning_ends_when_samples_do_not_pay),
+	KUNIT_CASE(a_rest_follows_what_is_at_stake),
 	{}
 };
 

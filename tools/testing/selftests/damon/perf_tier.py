@@ -8,10 +8,10 @@ import glob
 import os
 import time
 
-from _damon_perf import kdamond
+from _damon_perf import EVENTS, kdamond
 from _damon_perf_machine import (
-    AREA, HOT, MIB, OTHER, PAGE, SIZE, Target, meminfo_bytes, parse_list,
-    sampler)
+    AREA, HOT, MIB, OTHER, PAGE, SIZE, Target, meminfo_bytes, online_cpus,
+    parse_list, sampler)
 from _damon_perf_test import (
     Skip, case, cases, check, check_eq, defer, errno_of, main, mount_point,
     override, read, wait_for, write)
@@ -232,6 +232,60 @@ def new_memory_beyond_the_limit_is_demoted():
     wait_rounds(k, 1)
     target.do('touch', 0, SIZE)
     wait_for('demotion', lambda: bytes_on(fast, target.pid) == LIMIT)
+
+
+@case
+def a_growing_cgroup_keeps_its_hot_pages():
+    fast, _ = nodes()
+    target = target_on(fast, 'empty', cgroup=new_cgroup('memory'))
+    target.do('touch', *HOT)
+    target.do('access', *HOT)
+    k = stage(target, ops='paddr')
+    set_filter(k, type='memcg', memcg_path='/damon_tier', matching='Y',
+               allow='Y')
+    k.state('on')
+    wait_for('a round', lambda: stat(k, 'nr_rounds'))
+    for offset in range(0, SIZE, LIMIT):
+        target.do('touch', offset, LIMIT)
+        target.do('access', *HOT)
+        wait_promoted(target, HOT)
+    check(stat(k, 'promoted_bytes') < HOT[1] // 2, stat(k, 'promoted_bytes'))
+
+
+@case
+def a_settled_tier_samples_less_until_the_heat_moves():
+    def goal():
+        k.state('update_perf_events_stats')
+        return int(k.get(f'{EVENTS}/effective_rate_goal'))
+
+    *others, cpu = online_cpus(2)
+    # A sixteenth of the default goal, and some slack.
+    low = min(max(len(others) + 1, 30), 120) * 5000 // 30 // 14
+    target = target_on(nodes()[1])
+    target.pin(cpu)
+    defer(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+    os.sched_setaffinity(0, others)
+    target.do('steady', *HOT, 100000)
+    k = stage(target, HOT[1])
+    k.set_events(sampler(cpus=cpu, freq=0, sample_period=0))
+    k.set(f'{EVENTS}/rate_goal', 'auto')
+    k.state('on')
+    wait_promoted(target, HOT, HOT[1])
+    wait_for('fewer samples', goal, lambda got: got <= low)
+    target.do('steady', *OTHER, 100000)
+    wait_for('more samples', goal, lambda got: got > low * 5 // 4)
+    wait_promoted(target, OTHER, HOT[1])
+    wait_for('fewer samples again', goal, lambda got: got <= low)
+    # A pause costs the heat, which must be learnt again.
+    for pause in 1, 0:
+        k.set('pause', pause)
+        k.state('commit')
+        time.sleep(0.5)
+    wait_for('more samples after a pause', goal, lambda got: got > low * 5 // 4)
+    wait_for('fewer samples once more', goal, lambda got: got <= low)
+    k.set(f'{EVENTS}/rate_goal', 2000)
+    k.state('commit')
+    wait_for("the user's goal", goal, lambda got: got == 2000)
 
 
 @cases('fork', 'clone')
