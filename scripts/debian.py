@@ -13,7 +13,7 @@ from . import host
 from .host import CACHE, Error
 
 PACKAGES = {
-    'build': 'bc bison ccache flex gcc git libc6-dev libelf-dev perl xz-utils',
+    'build': 'bc bison ccache flex gcc git libc6-dev libelf-dev mawk perl xz-utils',
     'guest': 'busybox-static cpio file less linux-perf procps util-linux',
     'lint': 'flake8 mypy shellcheck',
     'checkpatch': 'python3-git python3-ply',

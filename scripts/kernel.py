@@ -16,6 +16,8 @@ _ENV = {'CCACHE_DEPEND': '1', 'CCACHE_BASEDIR': str(CACHE),
         'KBUILD_BUILD_USER': 'damon', 'KBUILD_BUILD_HOST': 'damon',
         # Keeps the commit id, and so a rebuild, out of the version.
         'LOCALVERSION': ''}
+# "make deb" installs pahole and gawk, either of which would have every object compiled again.
+_TEST_TOOLS = ('PAHOLE=none', 'AWK=mawk')
 _NOT_BUILT = (':!Documentation', ':!MAINTAINERS', ':!tools/testing',
               ':!tools/memory-model')
 
@@ -45,7 +47,8 @@ class Kernel:
             f'{title} {self.name}',
             ['make', f'-j{host.JOBS}', f'ARCH={self.arch}',
              f'O={self.directory.name}', f'CROSS_COMPILE={self.cross}',
-             f'CC=ccache {self.cross}gcc', *args], self.tree, _ENV)
+             f'CC=ccache {self.cross}gcc', *(_TEST_TOOLS if self.fragments else ()), *args],
+            self.tree, _ENV)
 
     def has(self, option: str) -> bool:
         return f'\nCONFIG_{option}=y\n' in (self.directory / '.config').read_text()

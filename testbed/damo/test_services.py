@@ -15,9 +15,9 @@ from pathlib import Path
 from test_commands import (
     CONTEXT, FILE_TOOL, KDAMOND, KDAMONDS, MIB, PERF_TOOL, Kdamond, Regions, Target, counted,
     damo, hook, main, on_path, read, stock, wait_for)
+from _damon_perf_machine import PAGE  # test_commands has set the path
 
 ROOT = Path('/sys/fs/cgroup')
-PAGE = os.sysconf('SC_PAGE_SIZE')
 HOT = 4 * MIB, 2 * MIB
 RATE = '--perf_event auto/freq=1000/'
 DAMON_STAT = Path('/sys/module/damon_stat/parameters/enabled')

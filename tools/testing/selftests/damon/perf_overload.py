@@ -11,12 +11,13 @@ from _damon_perf_machine import (
     FAULTS, HOOK, HOT, MAX_RATE, PAGE, Target, busy_target, hook, online_cpus,
     sampler, sampler_stat, switch_on)
 from _damon_perf_test import (
-    case, cases, check, check_eq, main, note, override, read, wait_for)
+    case, cases, check, check_eq, defer, errno_of, main, note, override, read,
+    wait_for, write)
 
 
 def keep_rate_limit():
     """perf lowers the limit when interrupts are slow."""
-    override(MAX_RATE, read(MAX_RATE))
+    defer(errno_of, write, MAX_RATE, read(MAX_RATE))
 
 
 def on_every_cpu(command):
