@@ -16,7 +16,8 @@ HUGE = 2 * MIB
 TARGET = 0.95
 
 # A small workload has as many samples for each page as a large one.
-LARGE, SMALL, SMALL_RATE = GIB, 256 * MIB, 1250
+LARGE, SMALL = GIB, 256 * MIB
+DEFAULT_RATE, SMALL_RATE = 5000, 1250
 
 STEADY_S, LATE_S, MOVED_S, SCANNED_S, UNIFORM_S = 60, 5, 10, 3, 15
 PAD = 2 * PAD_SAMPLES
@@ -48,6 +49,10 @@ class Case:
         return self.heat.size // self.part
 
     @property
+    def rate(self) -> int:
+        return SMALL_RATE if self.heat.size == SMALL else DEFAULT_RATE
+
+    @property
     def run(self) -> placement.Run:
         size = self.heat.size
         return placement.Run(
@@ -55,7 +60,7 @@ class Case:
             {**self.heat.options, 'seed': 1, 'pad': PAD},
             f'damo tier --fast_size {self.amount}'
             + ' --target_pid $PID' * (self.scope == 'process')
-            + f' --perf_rate {SMALL_RATE}' * (size == SMALL),
+            + f' --perf_rate {self.rate}' * (self.rate != DEFAULT_RATE),
             STEPS[:None if self.upset else RESETTLED])
 
 
@@ -92,7 +97,8 @@ def reduce(case: Case, got: Outcome) -> Json:
         return got.change('kdamond_s', first, STEADY) / got.change('time', first, STEADY)
 
     def counters(first: int, last: int) -> float:
-        return _counters(got.pieces(last), int(got.change('samples', first, last)), case.amount)
+        nr = max(got.change('samples', first, last), case.rate * got.change('time', first, last))
+        return _counters(got.pieces(last), int(nr), case.amount)
 
     row = {'served': got.served(STEADY), 'counters': counters(-1, STEADY),
            'after_move': got.served(MOVED), 'counters_after_move': counters(STEADY, MOVED),
@@ -151,14 +157,16 @@ def render(data: Json) -> str:
     return page.join(
         '## Tiering by capacity',
         f"""`make bench ONLY=capacity` runs `damo tier --fast_size SIZE` once for each row, with the
-emulated sampler at up to {max(row['rate'] for row in rows.values()):,.0f} samples/s of all loads.
+emulated sampler on all loads. Its rate is the default, {DEFAULT_RATE:,} samples/s, which falls once
+the tier has settled.
 The rows of {size_text(SMALL)} are held to {SMALL_RATE:,} samples/s, so that a page gets about as
 many as at {size_text(LARGE)}. They have less to read and to migrate, which flatters their CPU time.
 The workload starts on a slow node unless the row says otherwise. Both nodes are equally fast
 in QEMU, so this shows placement and no speed-up.
 
 "Served" is the share of the accesses that goes to the fast node after {STEADY_S} s. The next column
-compares it with one exact counter for each chunk of the true grain, fed as many modelled samples.
+compares it with one exact counter for each chunk of the true grain, fed modelled samples at the
+full rate all the time.
 The target is {TARGET}, with never more than the fast size on the node.
 In the last {LATE_S} s of that time, at most 2% of the fast size should migrate, and kdamond
 should take at most 2% of a CPU. Its share of the last {STEADY_S // 2} s is in brackets.

@@ -14,7 +14,7 @@ from .trial import MIB, PAGE, Json, size_text
 # Seconds that the client sleeps after each batch.
 PAUSES = {'redis': 0.002, 'postgres': 0.0005, 'graph': 0.002}
 LLC = MIB
-WARM_S, SECONDS = 20, 8
+WARM_S, SECONDS = 60, 8
 SLOW_MIB = 1024
 
 FAST_NS, SLOW_NS = 100, 250
@@ -52,6 +52,10 @@ RUNS: dict[tuple[str, str], Json] = {
     (DAMON, 'temporal tuner, 8 MiB/s'): _damon(mib=8),
     (DAMON, 'temporal tuner, 32 MiB/s, goal 20%, 200 regions'):
         _damon(mib=32, percent=20, regions=200),
+    # These come last, as they leave the node wider.
+    **{(BALANCING, f'usual watermarks, {name}'): {**_balancing(*args), 'usual_watermarks': True}
+       for name, args in (('defaults', ()), ('scans 200 ms apart', (200,)),
+                          ('scans 200 ms apart, hot within 100 ms', (200, 100)))},
 }
 
 
@@ -145,7 +149,8 @@ def render(data: Json) -> str:
         f"""**These times are a model.** `make bench ONLY=peers` runs Redis and PostgreSQL as
 [above](#real-programs), and a server that searches a graph of a million vertices
 breadth-first. The fast node has room for a quarter of the program, and starts with pages
-chosen by chance. `damo tier` runs with its defaults, once for the server's process and once for
+chosen by chance. Its watermarks are set low, so that all methods have about the same room.
+`damo tier` runs with its defaults, once for the server's process and once for
 the whole machine, on which the peers always work. After {WARM_S} s, the misses of a
 modelled cache of {size_text(LLC)} are counted exactly for {SECONDS} s, so what a method spent to
 get there is left out. One run each.
@@ -159,8 +164,10 @@ and its share of the CPU. All three are relative to no tiering. The targets are 
 than every peer, and at most {NEAR} times that of the best static placement. That placement is
 chosen from the very misses that judge it, and costs nothing.
 
-NUMA balancing runs in its tiering mode, with demotion. Page-table DAMON runs the
-recipe of the kernel's `samples/damon/mtier.c`, which has quota goals and tuned intervals. Its
-default tuner starts from a quota of next to nothing, and is slow for so short a run.""",
+NUMA balancing runs in its tiering mode, with demotion. Low watermarks slow that demotion, so it
+also runs with the usual ones, on a node that is wider by as much. It can then hold more than
+the others. Page-table DAMON runs the recipe of the kernel's `samples/damon/mtier.c`,
+which has quota goals and tuned intervals. Its
+default tuner starts from a quota of next to nothing, and is slow to raise it.""",
         *(_program(program, data) if _label(program, NONE) in data else
           f'**{program}** has not been measured.' for program in PAUSES))

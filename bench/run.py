@@ -12,13 +12,16 @@ import json
 import os
 import re
 import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from types import ModuleType
 
-from scripts import host
+from scripts import host, vm
 
 from . import page, trial
-from .trial import Json
+from .trial import Json, Trial
 
 HERE = Path(__file__).parent
 SECTIONS = ['scatter', 'paddr', 'programs', 'service',
@@ -26,6 +29,11 @@ SECTIONS = ['scatter', 'paddr', 'programs', 'service',
             'cost', 'budget', 'defaults',
             'capacity', 'peers', 'goals', 'tiering',
             'decoded', 'hardware']
+TIMED = 'hardware'  # by the host's clock, so it runs alone
+
+Rows = Iterator[tuple[str, str, Json]]  # each with its section and label
+
+_storing = threading.Lock()
 
 
 def _section(name: str) -> ModuleType:
@@ -46,26 +54,57 @@ def _store(name: str, data: Json) -> None:
                ('{\n' + ',\n'.join(lines) + '\n}\n').encode())
 
 
+def _keep(name: str, label: str, row: Json) -> None:
+    with _storing:
+        rows = {**_load(name), label: row}
+        order = [each.label for each in getattr(_section(name), 'TRIALS', ())] or sorted(rows)
+        _store(name, {each: rows[each] for each in order if each in rows})
+
+
+def _section_rows(name: str, match: str) -> Rows:
+    for label, row in _section(name).measure(match):
+        yield name, label, {**row, 'commit': trial.commit()}
+
+
+def _trial_rows(trials: list[Trial], owners: list[tuple[str, Trial]], rescore: bool) -> Rows:
+    for done, raw in trial.kept(trials) if rescore else trial.run(trials):
+        name = next(name for name, each in owners if each is done)
+        yield name, done.label, {**_section(name).reduce(done, raw), 'commit': raw['commit']}
+
+
+def _gather(rows: Rows) -> int:
+    count = 0
+    for count, row in enumerate(rows, 1):
+        _keep(*row)
+        host.say(f'measured {row[0]}: {row[1]}')
+    return count
+
+
 def measure(names: list[str], match: str, rescore: bool) -> None:
-    """The sections' trials run together, so that they share boots."""
+    """Guests count instructions, so each core runs one.  A failure does not stop the others."""
     owners = [(name, each) for name in names
               for each in getattr(_section(name), 'TRIALS', ())
               if re.search(match, f'{name}: {each.label}')]
-    measured, trials = bool(owners), [each for _, each in owners]
-    for done, raw in trial.kept(trials) if rescore else trial.run(trials):
-        name = next(name for name, each in owners if each is done)
-        section = _section(name)
-        rows = {**_load(name),
-                done.label: {**section.reduce(done, raw), 'commit': raw['commit']}}
-        _store(name, {each.label: rows[each.label] for each in section.TRIALS
-                      if each.label in rows})
-    for name in names:
-        if hasattr(_section(name), 'measure') and not rescore:
-            for label, row in _section(name).measure(match):
-                rows = {**_load(name), label: {**row, 'commit': trial.commit()}}
-                _store(name, dict(sorted(rows.items())))
-                measured = True
-    if not measured:
+    boots = trial.by_boot(each for _, each in owners)
+    sections = {name: _section_rows(name, match) for name in names
+                if hasattr(_section(name), 'measure') and not rescore}
+    timed = sections.pop(TIMED, iter(()))
+    with ThreadPoolExecutor(host.JOBS) as pool:
+        try:
+            jobs = [pool.submit(_gather, rows) for rows in (
+                *sections.values(), *(_trial_rows(each, owners, rescore) for each in boots))]
+            wait(jobs)
+        except BaseException:
+            vm.STOP.set()
+            pool.shutdown(cancel_futures=True)
+            raise
+    count = _gather(timed)
+    failures = [error for job in jobs if (error := job.exception())]
+    for error in failures[1:]:
+        host.say(f'bench: {error}')
+    if failures:
+        raise failures[0]
+    if not count + sum(job.result() for job in jobs):
         raise host.Error(f'no trial matches "{match}"')
 
 

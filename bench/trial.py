@@ -206,13 +206,18 @@ def kept(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Json]]:
                           'commit': files['commit'].decode()}
 
 
-def run(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Json]]:
-    """Boot once for each workload.  A boot that fails does not stop the others."""
+def by_boot(trials: Iterable[Trial]) -> list[list[Trial]]:
+    """Trials of one workload share a boot."""
     boots: dict[str, list[Trial]] = {}
-    failures = []
     for trial in trials:
         boots.setdefault(json.dumps(trial.workload), []).append(trial)
-    for group in boots.values():
+    return list(boots.values())
+
+
+def run(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Json]]:
+    """Boot once for each workload.  A boot that fails does not stop the others."""
+    failures = []
+    for group in by_boot(trials):
         guest = _boot(group)
         done = [trial for i, trial in enumerate(group)
                 if f'{i}.json' in guest.files and not guest.splats]

@@ -9,6 +9,7 @@ Run N leaves its figures in $VM_OUT/N.json, and its misses by physical page in N
 import array
 import contextlib
 import ctypes
+import errno
 import json
 import os
 import random
@@ -18,13 +19,15 @@ from pathlib import Path
 from typing import Any
 
 from . import memsim, nodes
-from .damon import driver, figures, write
+from .damon import driver, figures, read, write
 from .programs import Program
 from .tiering import FAST, PAGE, SLOW, SYS_MOVE_PAGES, libc, set_numa_balancing
 
 Json = dict[str, Any]
 
 MPOL_MF_MOVE_ALL = 4
+# Some methods use the watermarks' pages, which on so small a node would be a sixth more.
+LOW_WATERMARKS = {'/proc/sys/vm/min_free_kbytes': 2048, '/proc/sys/vm/watermark_boost_factor': 0}
 
 
 def busy_ns() -> int:
@@ -37,14 +40,17 @@ def busy_ns() -> int:
 
 
 def deal(pid: int, resident: list[int], size: int) -> None:
-    """Fill the fast node with the same pages each time, which are chosen by chance."""
+    """Fill the fast node with the same pages each time, which are chosen by chance.
+
+    The program runs on, so the node may be full a little sooner.
+    """
     nodes.empty_fast_node()
     count = (min(size - nodes.fast_used(), nodes.fast_room())) // PAGE
     pages = array.array('Q', sorted(random.Random(1).sample(resident, count)))
     status, to = (array.array('i', [FAST]) * count for _ in range(2))
     if libc.syscall(SYS_MOVE_PAGES, pid, ctypes.c_ulong(count), *(
             ctypes.c_void_p(each.buffer_info()[0]) for each in (pages, to, status)),
-            MPOL_MF_MOVE_ALL) < 0:
+            MPOL_MF_MOVE_ALL) < 0 and ctypes.get_errno() != errno.ENOMEM:
         raise OSError(ctypes.get_errno(), 'move_pages')
 
 
@@ -114,6 +120,9 @@ def measure(run: Json, request: Json, pid: int) -> dict[str, bytes]:
 def main() -> None:
     request = json.loads(sys.argv[1])
     write('/proc/sys/vm/compaction_proactiveness', 0)
+    usual = {path: read(path) for path in LOW_WATERMARKS}
+    for path, low in LOW_WATERMARKS.items():
+        write(path, low)
     nodes.close_fast_node()
     program = Program(request)
     resident = program.resident()
@@ -122,6 +131,10 @@ def main() -> None:
     out = Path(os.environ['VM_OUT'])
     (out / 'size').write_text(str(size))
     for number, run in enumerate(request['runs']):
+        if run.get('usual_watermarks'):
+            for path, value in usual.items():
+                write(path, value)
+            nodes.widen_fast_node(size)
         deal(program.pid, resident, size)
         files = measure(run, request, program.pid)
         program.check()
