@@ -50,8 +50,10 @@ def deal(pid: int, resident: list[int], size: int) -> None:
     status, to = (array.array('i', [FAST]) * count for _ in range(2))
     if libc.syscall(SYS_MOVE_PAGES, pid, ctypes.c_ulong(count), *(
             ctypes.c_void_p(each.buffer_info()[0]) for each in (pages, to, status)),
-            MPOL_MF_MOVE_ALL) < 0 and ctypes.get_errno() != errno.ENOMEM:
-        raise OSError(ctypes.get_errno(), 'move_pages')
+            MPOL_MF_MOVE_ALL) < 0:
+        error = ctypes.get_errno()
+        if error != errno.ENOMEM or nodes.fast_used() < 0.9 * size:
+            raise OSError(error, 'move_pages')
 
 
 def start_damon(options: Json) -> None:

@@ -141,7 +141,7 @@ class Workload:
 
     def __enter__(self):
         # With no range for stores, an arm64 target would run code there instead.
-        self.process.do('access', 20 * MIB, 4 * MIB, 0, 0)
+        self.process.do('load', 20 * MIB, 4 * MIB)
 
     def __exit__(self, *_):
         self.process.do('idle')

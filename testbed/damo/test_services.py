@@ -39,7 +39,7 @@ class Service:
         self.hot = set(self.process.frames(*HOT))
 
     def __enter__(self):
-        self.process.do('access', *HOT, 0, 0)
+        self.process.do('load', *HOT)
 
     def __exit__(self, *_):
         self.process.do('idle')

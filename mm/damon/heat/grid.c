@@ -25,6 +25,11 @@
 #define HEAT_DIP		20
 #define HEAT_DIP_GAIN		9
 
+static struct heat_grid heat_make_grid(u32 odd, u32 turn)
+{
+	return (struct heat_grid){ odd, fls(odd - 1), turn };
+}
+
 /* The phases of chunks of 2^@order places are 2^this places apart. */
 static unsigned int heat_step(int order)
 {
@@ -90,7 +95,7 @@ static u64 heat_find_dip(struct heat_phases *phases, struct heat_grid *grid)
 static u64 heat_try_grid(struct heat_node *n, u64 end, u32 odd, struct heat_phases *phases,
 			 struct heat_grid *grid)
 {
-	*grid = (struct heat_grid){ odd, fls(odd - 1) };
+	*grid = heat_make_grid(odd, 0);
 	memset(phases->parted, 0, sizeof(phases->parted));
 	memset(phases->square, 0, sizeof(phases->square));
 	for (; n && n->start < end; n = heat_next(n, true)) {
@@ -178,7 +183,7 @@ u64 heat_find_grid(struct damon_heat_target *ht, struct heat_node *n, struct hea
 	if (HEAT_GRID_CELLS - nr < HEAT_FEW_CELLS) {
 		*grid = HEAT_ALIGNED;
 	} else if (b->odd && b->grid_log == log) {
-		*grid = (struct heat_grid){ b->odd, fls(b->odd - 1), b->turn };
+		*grid = heat_make_grid(b->odd, b->turn);
 	} else {
 		heat_search_grid(ht, n, end, phases, grid);
 		b->grid_log = log;

@@ -19,10 +19,15 @@ static bool tier_maybe_shared(struct damos_tier *tier, struct folio *folio)
 				   tier->round->survey.aliased);
 }
 
+/* Is the folio at @pfn stuck, or has this round moved it already? */
+static bool tier_stays(struct damos_tier *tier, unsigned long pfn)
+{
+	return tier_set_has(&tier->stuck, pfn) || tier_set_has(&tier->round->moved, pfn);
+}
+
 static bool tier_movable(struct damos_tier *tier, struct folio *folio)
 {
-	return folio_test_lru(folio) && !tier_set_has(&tier->stuck, folio_pfn(folio)) &&
-	       !tier_set_has(&tier->round->moved, folio_pfn(folio));
+	return folio_test_lru(folio) && !tier_stays(tier, folio_pfn(folio));
 }
 
 /* Adds @pages that are like those of @found, if it has @heat.  They may be negative. */
@@ -148,7 +153,7 @@ int tier_folio_level(struct damos_tier *tier, const struct tier_folio *found)
 	unsigned long pfn = folio_pfn(found->folio);
 	u64 heat = found->heat;
 
-	if (tier_set_has(&tier->stuck, pfn) || tier_set_has(&tier->round->moved, pfn))
+	if (tier_stays(tier, pfn))
 		return -1;
 	if (tier_maybe_shared(tier, found->folio))
 		heat = max_t(u64, heat, xa_to_value(xa_load(&tier->round->shared, pfn)));

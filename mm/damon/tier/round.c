@@ -217,6 +217,7 @@ void tier_round_begin(struct damos_tier *tier)
 	struct tier_round *round = kvzalloc_obj(*round, GFP_KERNEL | __GFP_NOWARN);
 	u64 start = task_sched_runtime(current);
 
+	tier_trim_forget(tier);
 	if (!round)
 		return;
 	if (time_is_before_eq_jiffies(tier->retry_at)) {

@@ -244,10 +244,8 @@ void damos_tier_apply(struct damon_ctx *ctx, struct damos *s)
 	if (time_is_before_jiffies(tier->kept_until) || tier_due(tier))
 		tier_trim_forget(tier);
 	tier_note_growth(tier);
-	if (tier_due(tier)) {
-		tier_trim_forget(tier);
+	if (tier_due(tier))
 		tier_round_begin(tier);
-	}
 	round = tier->round;
 	if (!round)
 		return;

@@ -31,7 +31,8 @@ import os
 import signal
 
 from _damon_perf_test import (
-    HERE, Skip, check, check_eq, defer, override, read, skip_at_end, write)
+    HERE, Skip, check, check_eq, defer, errno_of, override, read, skip_at_end,
+    write)
 
 MIB = 1 << 20
 PAGE = os.sysconf('SC_PAGE_SIZE')
@@ -56,7 +57,7 @@ CODE = dict(CPU_CLOCK, address='code')
 CYCLES = dict(CODE, type=0, sample_freq=1000)
 
 # Arm's PMUs give no data addresses.  There, sampler() takes code addresses, and
-# a target that is told to load from a range runs code in it.
+# a target that is told to access a range runs code in it.
 BY_CODE = os.uname().machine == 'aarch64'
 
 
@@ -74,6 +75,11 @@ def online_cpus(at_least=1):
     if len(cpus) < at_least:
         raise Skip(f'needs {at_least} CPUs')
     return cpus
+
+
+def keep_rate_limit():
+    """perf lowers it when interrupts are slow, or else refuses the write."""
+    defer(errno_of, write, MAX_RATE, read(MAX_RATE))
 
 
 def set_online(cpu, online):
@@ -238,7 +244,10 @@ class Target:
         return int(line)
 
     def do(self, *command):
-        if BY_CODE and command[0] == 'access' and len(command) == 3:
+        """'access' makes what sampler() sees, and 'load' always loads."""
+        if command[0] == 'load':
+            command = 'access', *command[1:]
+        elif BY_CODE and command[0] == 'access' and len(command) == 3:
             command = 'execute', *command[1:]
         os.write(self.commands, ' '.join(map(str, command)).encode() + b'\n')
         return self._answer()
@@ -276,7 +285,7 @@ def busy_target(command='access', where=HOT, **kwargs):
     return target
 
 
-def wide_target(size):
+def wide_target(size, command='load'):
     """A target that loads from all its memory, and so sets Accessed bits.
 
     A page in the TLB sets none, and QEMU's TLB grows to any size.  So the
@@ -285,7 +294,7 @@ def wide_target(size):
     cpus = os.sched_getaffinity(0)
     defer(os.sched_setaffinity, 0, cpus)
     os.sched_setaffinity(0, [min(cpus)])
-    return busy_target(where=(0, size), pages='base', size=size)
+    return busy_target(command, (0, size), pages='base', size=size)
 
 
 def meminfo_bytes(path, name):

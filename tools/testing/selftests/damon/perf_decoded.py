@@ -22,7 +22,7 @@ def decoded(**files):
 
 def loading(where=HOT, target=None):
     target = target or Target()
-    target.do('access', *where, 0, 0)
+    target.do('load', *where)
     return target
 
 

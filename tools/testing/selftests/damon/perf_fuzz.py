@@ -12,11 +12,10 @@ import random
 
 from _damon_perf import EVENTS, FATES, kdamonds
 from _damon_perf_machine import (
-    CPU_CLOCK, FAULTS, MAX_RATE, PMUS, busy_target, check_no_counters,
+    CPU_CLOCK, FAULTS, PMUS, busy_target, check_no_counters, keep_rate_limit,
     pmu_type, sampler)
 from _damon_perf_test import (
-    SEED, Skip, case, check, check_eq, defer, errno_of, main, note, read,
-    write)
+    SEED, Skip, case, check, check_eq, errno_of, main, note, write)
 
 INPUTS = int(os.environ.get('DAMON_PERF_INPUTS', 1000))
 FLAG = (0, 1, 'Y', 'N')
@@ -89,8 +88,7 @@ class Fuzzer:
 
 @case
 def random_writes():
-    # perf may lower its limit.  Where it never does, it refuses the write.
-    defer(errno_of, write, MAX_RATE, read(MAX_RATE))
+    keep_rate_limit()
     events = [FAULTS, dict(CPU_CLOCK, address='code')]
     try:
         events.append(sampler())

@@ -8,16 +8,10 @@ import time
 
 from _damon_perf import kdamond
 from _damon_perf_machine import (
-    FAULTS, HOOK, HOT, MAX_RATE, PAGE, Target, busy_target, hook, online_cpus,
-    sampler, sampler_stat, switch_on)
+    FAULTS, HOOK, HOT, MAX_RATE, PAGE, Target, busy_target, hook,
+    keep_rate_limit, online_cpus, sampler, sampler_stat, switch_on)
 from _damon_perf_test import (
-    case, cases, check, check_eq, defer, errno_of, main, note, override, read,
-    wait_for, write)
-
-
-def keep_rate_limit():
-    """perf lowers the limit when interrupts are slow."""
-    defer(errno_of, write, MAX_RATE, read(MAX_RATE))
+    case, cases, check, check_eq, main, note, override, read, wait_for, write)
 
 
 def on_every_cpu(command):

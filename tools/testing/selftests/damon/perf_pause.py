@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0
 
-"""Pause and watermarks stop the counters."""
+"""Pause and watermarks stop the counters, and a suspend stops kdamond."""
 
 from _damon_perf import kdamond
 from _damon_perf_machine import (
     AREA, FAULTS, HOT, OTHER, busy_target, online_cpus, sampler)
-from _damon_perf_test import cases, check, check_eq, main
+from _damon_perf_test import (
+    case, cases, check, check_eq, defer, main, override, write)
 
 
 @cases('pause', 'watermarks')
@@ -60,6 +61,35 @@ def starts_held(how):
     k.hold(how, False)
     k.state('commit')
     k.wait_hot()
+
+
+def freeze_and_thaw():
+    """The start of a suspend.  It fails if a task does not freeze in time."""
+    override('/sys/module/suspend/parameters/pm_test_delay', 1)
+    defer(write, '/sys/power/pm_test', 'none')
+    write('/sys/power/pm_test', 'freezer')
+    write('/sys/power/state', 'freeze')
+
+
+@case
+def long_interval_allows_a_suspend():
+    k = kdamond().stage([sampler()], busy_target())
+    for name in 'sample_us', 'aggr_us':
+        k.set(f'monitoring_attrs/intervals/{name}', 600 * 10**6)
+    k.state('on')
+    freeze_and_thaw()
+    check(k.running(), 'kdamond has stopped')
+
+
+@case
+def sampling_goes_on_after_a_suspend():
+    target = busy_target()
+    k = kdamond().start([sampler()], target)
+    k.wait_hot()
+    freeze_and_thaw()
+    target.do('access', *OTHER)
+    k.wait_hot(OTHER)
+    k.wait_cpus(len(online_cpus()))
 
 
 main()

@@ -29,7 +29,7 @@ def check_no_report(k):
 
 @cases(*SLOW)
 def busy_target_is_reported_and_seen(how):
-    target = wide_target(SIZE)
+    target = wide_target(SIZE, 'access')
     k = kdamond().start([sampler(**SLOW[how])], target,
                         ranges=[(AREA, AREA + SIZE)])
     wait_too_few(k)
