@@ -184,10 +184,10 @@ bool heat_block_split(struct damon_heat_target *ht, struct heat_node *n)
 		struct heat_node *half = &n->halves[i];
 		unsigned int nr = cut[i + 1] - cut[i];
 
-		if (nr)
-			heat_block_new(ht, half, b->grain, nr);
+		if (nr && heat_block_new(ht, half, b->grain, nr))
+			half->block->feathers = b->feathers;
 		for (struct heat_cell *c = b->cells + cut[i]; nr--; c++) {
-			half->count += c->count * HEAT_ONE;
+			half->count += c->count * (b->feathers ? 1 : HEAT_ONE);
 			half->seen_at = n->seen_at;
 			c->at &= BIT(b->order - 1) - 1;
 			if (!half->block)
@@ -222,12 +222,19 @@ static void heat_block_note(struct heat_block *b, u32 at, bool counts, u16 now)
 /*
  * Adds a sample to the leaf @n, or returns true after splitting @n to make room.
  * With no memory for a block, the nodes above have counted the sample all the same.
+ * Its cell counts it as a whole one, unless @worth is zero.
  */
-bool heat_block_add(struct damon_heat_target *ht, struct heat_node *n, u64 page, bool counts)
+bool heat_block_add(struct damon_heat_target *ht, struct heat_node *n, u64 page, u32 worth)
 {
 	struct heat_block *b = n->block;
+	bool counts = worth;
 	u32 at;
 
+	/* Feathers would take the share that a whole sample brings to the leaf. */
+	if (b && unlikely(b->feathers) && worth == HEAT_ONE) {
+		heat_block_free(ht, n);
+		b = NULL;
+	}
 	if (unlikely(!b)) {
 		/* A block is all monitored and mapped. */
 		if (n->order > HEAT_MAX_ORDER || n->pages < BIT_ULL(n->order))
@@ -235,6 +242,7 @@ bool heat_block_add(struct damon_heat_target *ht, struct heat_node *n, u64 page,
 		if (!heat_block_new(ht, n, 0, 1))
 			return false;
 		b = n->block;
+		b->feathers = worth < HEAT_ONE;
 	}
 	if (unlikely(b->nr == b->size)) {
 		heat_block_sort(ht, b);

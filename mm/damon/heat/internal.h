@@ -86,6 +86,7 @@ struct heat_run {
  * @order:	There are 2^@order offsets.
  * @mark_shift:	A part is 2^@mark_shift offsets.
  * @even:	No part stood out at the last fit.
+ * @feathers:	Its samples are all far lighter than the target's usual one.
  * @grid_log:	Twice log2 of the samples from which a grid that begins here was last found.
  * @odd:	Its &heat_grid->odd, or zero if there was none.
  * @turn:	Its &heat_grid->turn.
@@ -100,7 +101,7 @@ struct heat_block {
 	u16 total, fitted, refit_at, nr_fresh;
 	s16 doubt[2];
 	u8 grain, order, mark_shift;
-	bool even;
+	bool even, feathers;
 	u8 grid_log, odd;
 	u32 turn;
 	DECLARE_BITMAP(marks, BIT(HEAT_MARK_ORDER));
@@ -208,12 +209,12 @@ struct heat_clock {
 	u64 rate, mean_rate;
 };
 
-/* A sample that waits in a batch. */
+/* A sample that waits in a batch.  @worth is heat_worth(), or zero if its block leaves it out. */
 struct heat_sample {
 	struct heat_node *leaf;
 	unsigned long page;
 	u32 period;
-	bool counts;
+	u32 worth;
 };
 
 /**
@@ -389,7 +390,7 @@ void heat_free(struct damon_heat_target *ht, void *p, size_t bytes);
 void *heat_grow(struct damon_heat_target *ht, void *array, unsigned int *size, size_t elem);
 
 /* block.c */
-bool heat_block_add(struct damon_heat_target *ht, struct heat_node *n, u64 page, bool counts);
+bool heat_block_add(struct damon_heat_target *ht, struct heat_node *n, u64 page, u32 worth);
 void heat_block_sort(struct damon_heat_target *ht, struct heat_block *b);
 unsigned int heat_block_find(const struct heat_block *b, u32 at);
 bool heat_block_split(struct damon_heat_target *ht, struct heat_node *n);
@@ -421,6 +422,7 @@ void heat_tilt(struct heat_node *n);
 void heat_fade_periods(struct heat_node *n, u32 by);
 void heat_note_periods(struct heat_node *n);
 u32 heat_weigh(struct damon_heat_target *ht);
+u32 heat_worth(const struct heat_sample *s, u32 unit);
 bool heat_counts(struct damon_heat_target *ht, const struct heat_sample *s, u32 unit);
 
 /* ranges.c */

@@ -122,7 +122,7 @@ static void heat_put_sample(struct damon_heat_target *ht, u64 page)
 {
 	struct heat_node *n = heat_leaf(&ht->root, page);
 
-	while (heat_block_add(ht, n, page, true)) {
+	while (heat_block_add(ht, n, page, HEAT_ONE)) {
 		n = heat_half(n, page);
 		n->count += HEAT_ONE;
 		n->seen_at = ht->clock.now;

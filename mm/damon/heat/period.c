@@ -25,6 +25,9 @@
 /* Periods that swing by up to this factor are more often chance than news of the page. */
 #define HEAT_LIGHT		4
 
+/* A feather is a sample that is lighter than the usual one by more than this factor. */
+#define HEAT_FEATHER		32
+
 /* The fixed point of a mean period, and of its ratio to another. */
 #define HEAT_MEAN_SHIFT		12
 
@@ -106,7 +109,7 @@ void heat_note_periods(struct heat_node *n)
 	for (struct heat_node *half = l; half <= r; half++) {
 		half->periods += half->new_periods;
 		half->squares += half->new_squares;
-		half->nr_periods += half->nr_new * HEAT_ONE;
+		half->nr_periods += half->nr_new;
 	}
 }
 
@@ -133,6 +136,17 @@ u32 heat_weigh(struct damon_heat_target *ht)
 			unit = min(unit, div64_u64(tick[i].events, tick[i].nr));
 	}
 	return unit;
+}
+
+/*
+ * What @s counts for in the nodes, in units of HEAT_ONE.  A feather counts only in part:
+ * counts outlast mean periods, so many of them would later be taken for as many whole ones.
+ */
+u32 heat_worth(const struct heat_sample *s, u32 unit)
+{
+	if (likely(s->period >= unit / HEAT_FEATHER))
+		return HEAT_ONE;
+	return div_u64((u64)s->period * HEAT_ONE, unit / HEAT_FEATHER) ?: 1;
 }
 
 /* Cells count whole samples, so one that is far lighter than others nearby counts by chance. */

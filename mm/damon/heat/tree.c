@@ -310,9 +310,9 @@ static void heat_give_up(struct damon_heat_target *ht, struct heat_node *n)
 	ht->changed = true;
 }
 
-static u32 heat_count(const struct heat_node *half)
+static void heat_count_new(struct heat_node *n, u32 nr)
 {
-	return min(half->nr_new, HEAT_MAX_COUNT / 4 / HEAT_ONE) * HEAT_ONE;
+	n->nr_new = min(n->nr_new + nr, HEAT_MAX_COUNT / 4);
 }
 
 static void heat_clear_new(struct heat_node *n)
@@ -335,7 +335,7 @@ static void heat_update(struct damon_heat_target *ht, struct heat_node *n)
 		else if (min(l->count, r->count) > HEAT_PLENTY)
 			heat_fade(n, max(ht->clock.nr, 2));
 		if (l->pages && r->pages)
-			heat_try(ht, n, heat_count(l), heat_count(r));
+			heat_try(ht, n, l->nr_new, r->nr_new);
 		heat_note_periods(n);
 		heat_clear_new(l);
 		heat_clear_new(r);
@@ -344,7 +344,7 @@ static void heat_update(struct damon_heat_target *ht, struct heat_node *n)
 	if (n->doubt >= HEAT_DOUBT)
 		heat_give_up(ht, n);
 	if (n->parent) {
-		n->parent->nr_new += n->nr_new;
+		heat_count_new(n->parent, n->nr_new);
 		n->parent->new_periods += n->new_periods;
 		n->parent->new_squares += n->new_squares;
 		n->parent->news += n->news;
@@ -380,11 +380,13 @@ static void heat_touch(struct damon_heat_target *ht, struct heat_sample *s, u32 
 	struct heat_node *n = s->leaf;
 	struct heat_block *b = n->block;
 
-	n->nr_new++;
+	s->worth = heat_worth(s, unit);
+	heat_count_new(n, s->worth);
 	n->new_periods += s->period;
 	n->new_squares += heat_square(s->period);
-	s->counts = heat_counts(ht, s, unit);
-	if (b && b->doubt[0] && s->counts) {
+	if (!heat_counts(ht, s, unit))
+		s->worth = 0;
+	if (b && b->doubt[0] && s->worth) {
 		u32 mark = (s->page - n->start) >> b->grain >> b->mark_shift;
 
 		n->news += b->doubt[test_bit(mark, b->marks)] / heat_per_visit(ht);
@@ -422,9 +424,9 @@ void heat_tree_add(struct damon_heat_target *ht, bool last)
 		heat_find_leaves(ht);
 	for (s = ht->batch; s < end; s++) {
 		/* Any halves here are newer than the update. */
-		for (n = s->leaf; n->halves || heat_block_add(ht, n, s->page, s->counts);) {
+		for (n = s->leaf; n->halves || heat_block_add(ht, n, s->page, s->worth);) {
 			n = heat_half(n, s->page);
-			n->count += s->counts * HEAT_ONE;
+			n->count += s->worth;
 			n->seen_at = ht->clock.now;
 		}
 	}

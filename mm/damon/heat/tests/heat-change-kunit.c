@@ -348,6 +348,66 @@ static void heat_test_lone_heavy_sample(struct kunit *test)
 	KUNIT_EXPECT_GT(test, rest, load.rate * load.period * 9 / 10);
 }
 
+/*
+ * In frequency mode a rare event gives as many samples as a common one, each of almost no
+ * weight.  Their number must not pass for heat when a page nearby gets heavy samples.
+ */
+static void heat_test_feather_samples(struct kunit *test)
+{
+	for (unsigned int seed = 0; seed < 16; seed++) {
+		struct heat_sim *sim = heat_sim_new(test, seed, 1);
+		struct heat_load load = {
+			.start = MiB(40), .pages = MiB(2), .noise = 100, .rate = 800,
+			.period = 140000,
+		};
+		unsigned long stack = MiB(1) + heat_rand(sim, MiB(30));
+		u64 all, own, most = 0;
+
+		load.target = heat_target(sim, 0, GiB(1));
+		for (unsigned int i = 0; i < SECONDS(5); i++) {
+			for (unsigned int j = 0; j < 20; j++)
+				heat_add(sim, load.target, stack, 3);
+			heat_run(sim, &load, 1);
+		}
+		/* A busy neighbour starves the target, and reads one of its pages. */
+		load.rate = 10;
+		load.period = 40000;
+		for (unsigned int i = 0; i < SECONDS(3); i++) {
+			for (unsigned int j = heat_rand(sim, 12); i < 2 && j; j--)
+				heat_add(sim, load.target, stack, 3);
+			for (unsigned int j = heat_rand(sim, 3); j; j--)
+				heat_add(sim, load.target, stack - 3, load.period);
+			heat_run(sim, &load, 1);
+			all = heat_walked_rate(sim, load.target, 0, GiB(1));
+			own = heat_walked_rate(sim, load.target, stack, 1);
+			most = max(most, div64_u64(100 * own, all));
+		}
+		KUNIT_EXPECT_LE(test, most, 2);
+	}
+}
+
+/* Page faults beside a sampler are as light, and their memory still gets its own rate. */
+static void heat_test_faults_beside_a_sampler(struct kunit *test)
+{
+	struct heat_load load = { .pages = MiB(4), .noise = 100, .rate = 1000, .period = 50000 };
+	struct heat_load faults = {
+		.start = MiB(700), .pages = MiB(1), .noise = 100, .rate = 1000, .period = 1,
+	};
+	struct heat_sim *sim = test->priv;
+	u64 rate;
+
+	load.target = heat_target(sim, 0, GiB(1));
+	faults.target = load.target;
+	for (unsigned int i = 0; i < SECONDS(5); i++) {
+		heat_feed(sim, &faults);
+		heat_run(sim, &load, 1);
+	}
+	rate = heat_walked_rate(sim, load.target, faults.start, faults.pages);
+	KUNIT_EXPECT_GT(test, rate, faults.rate * 3 / 4);
+	KUNIT_EXPECT_LT(test, rate, faults.rate * 5 / 4);
+	KUNIT_EXPECT_GT(test, heat_at(sim, load.target, faults.start + faults.pages / 2), 0);
+}
+
 /* A walk reads the mappings while samples of one that came and went are waiting. */
 static void heat_test_short_lived_mapping(struct kunit *test)
 {
@@ -463,6 +523,8 @@ static struct kunit_case heat_change_cases[] = {
 	KUNIT_CASE(heat_test_unused_mapping_has_no_heat),
 	KUNIT_CASE(heat_test_periods_rank_pages),
 	KUNIT_CASE(heat_test_lone_heavy_sample),
+	KUNIT_CASE(heat_test_feather_samples),
+	KUNIT_CASE(heat_test_faults_beside_a_sampler),
 	KUNIT_CASE(heat_test_short_lived_mapping),
 	KUNIT_CASE(heat_test_graded_rates),
 	KUNIT_CASE(heat_test_slow_rate),
