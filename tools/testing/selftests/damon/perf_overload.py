@@ -11,7 +11,7 @@ from _damon_perf_machine import (
     FAULTS, HOOK, HOT, MAX_RATE, PAGE, Target, busy_target, hook,
     keep_rate_limit, online_cpus, sampler, sampler_stat, switch_on)
 from _damon_perf_test import (
-    case, cases, check, check_eq, main, note, override, read, wait_for, write)
+    case, cases, check, check_eq, main, note, override, read, wait_for)
 
 
 def on_every_cpu(command):
