@@ -2,7 +2,6 @@
 /* Keeping up with a source: draining while kdamond sleeps, and setting the mode. */
 
 #include <linux/delay.h>
-#include <linux/freezer.h>
 #include <linux/kthread.h>
 
 #include "plan.h"
@@ -90,10 +89,9 @@ bool damon_sampling_sleep(struct damon_ctx *ctx, unsigned long usecs)
 	while (left > DAMON_DRAIN_US) {
 		usleep_range_idle(DAMON_DRAIN_US / 2, DAMON_DRAIN_US);
 		damon_sampling_poll(ctx);
-		left = max(ktime_us_delta(end, ktime_get()), 0);
-		/* A suspend waits for kdamond, and fails after 20 seconds. */
-		if (kthread_should_stop() || freezing(current))
-			left = 0;
+		/* A suspend cannot wait for the end of a long interval. */
+		left = kthread_freezable_should_stop(NULL) ? 0 :
+		       max(ktime_us_delta(end, ktime_get()), 0);
 	}
 	usleep_range_idle(left, left + 1);
 	damon_sampling_poll(ctx);

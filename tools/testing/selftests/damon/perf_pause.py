@@ -3,7 +3,7 @@
 
 """Pause and watermarks stop the counters, and a suspend stops kdamond."""
 
-from _damon_perf import kdamond
+from _damon_perf import Trace, kdamond
 from _damon_perf_machine import (
     AREA, FAULTS, HOT, OTHER, busy_target, online_cpus, sampler)
 from _damon_perf_test import (
@@ -76,9 +76,13 @@ def long_interval_allows_a_suspend():
     k = kdamond().stage([sampler()], busy_target())
     for name in 'sample_us', 'aggr_us':
         k.set(f'monitoring_attrs/intervals/{name}', 600 * 10**6)
+    trace = Trace.of('damon_aggregated')
+    trace.enable(True)
     k.state('on')
     freeze_and_thaw()
     check(k.running(), 'kdamond has stopped')
+    # Its few samples would be spread over the whole interval.
+    check_eq(trace.lines(), [], 'results of an interval that was cut short')
 
 
 @case
