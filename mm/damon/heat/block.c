@@ -242,8 +242,9 @@ bool heat_block_add(struct damon_heat_target *ht, struct heat_node *n, u64 page,
 		if (!heat_block_new(ht, n, 0, 1))
 			return false;
 		b = n->block;
-		b->feathers = worth < HEAT_ONE;
 	}
+	if (unlikely(!b->total))
+		b->feathers = worth < HEAT_ONE;
 	if (unlikely(b->nr == b->size)) {
 		heat_block_sort(ht, b);
 		if (b->nr + b->nr / 4 > b->size && !heat_block_resize(ht, b, b->nr)) {

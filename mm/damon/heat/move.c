@@ -104,7 +104,10 @@ static struct heat_cargo heat_take(struct damon_heat_target *ht, u64 start, u64 
 
 		for (n = &ht->root; n->halves; share = heat_raw_share(n, share))
 			n = heat_half(n, start);
-		part.count = n->block ? heat_take_cells(ht, n, start, min(end, heat_end(n))) : 0;
+		/* Feathers stay behind: they would arrive as whole samples. */
+		if (!n->block || n->block->feathers)
+			continue;
+		part.count = heat_take_cells(ht, n, start, min(end, heat_end(n)));
 		if (!part.count)
 			continue;
 		part.share = mul_u64_u64_div_u64(share, part.count, n->block->total);

@@ -153,11 +153,14 @@ u32 heat_worth(const struct heat_sample *s, u32 unit)
 bool heat_counts(struct damon_heat_target *ht, const struct heat_sample *s, u32 unit)
 {
 	const struct heat_node *n = s->leaf;
+	const struct heat_block *b = n->block;
 
 	if (s->period >= unit / HEAT_LIGHT)
 		return true;
-	unit = min(unit, div64_u64(n->squares + n->new_squares,
-				   (n->periods + n->new_periods) ?: 1));
+	/* The leaf may have forgotten the periods of the whole samples that its block holds. */
+	if (s->worth == HEAT_ONE || !b || !b->total || b->feathers)
+		unit = min(unit, div64_u64(n->squares + n->new_squares,
+					   (n->periods + n->new_periods) ?: 1));
 	return s->period >= unit / HEAT_LIGHT ||
 	       reciprocal_scale(prandom_u32_state(&ht->heat->rnd), unit) < s->period;
 }

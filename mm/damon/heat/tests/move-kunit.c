@@ -107,9 +107,37 @@ static void scattered_chunks(struct kunit *test)
 	moves_keep_what_was_learnt(test, KiB(64));
 }
 
+/* Samples of almost no weight, as a rare event gives in frequency mode, gain none by a move. */
+static void feathers_stay_light(struct kunit *test)
+{
+	struct damon_heat_move move = { (u64)FAST * SZ_4K, (u64)(SLOW + PAGES - 1) * SZ_4K, SZ_4K };
+	struct placed *p = kvzalloc_obj(*p);
+	u64 all = 0;
+
+	KUNIT_ASSERT_NOT_NULL(test, p);
+	p->sim = heat_sim_new(test, 0, SZ_4K);
+	p->t = heat_target(p->sim, FAST, 2 * PAGES);
+	for (unsigned long page = 0; page < PAGES; page++)
+		p->at[page] = SLOW + page;
+	/* A whole sample comes first, so they begin in a block of whole ones. */
+	heat_add(p->sim, p->t, SLOW, 1000);
+	for (int i = 0; i < SECONDS(2); i++) {
+		for (int j = 0; j < 100; j++)
+			heat_add(p->sim, p->t, FAST, 1);
+		placed_run(p, 1);
+	}
+	damon_heat_move(p->sim->ctx, &move, 1);
+	KUNIT_EXPECT_GT(test, placed_score(p), 85);
+	for (unsigned long page = 0; page < 2 * PAGES; page++)
+		all += p->rate[page];
+	KUNIT_EXPECT_LT(test, p->rate[2 * PAGES - 1], all / 1000);
+	kvfree(p);
+}
+
 static struct kunit_case damon_heat_move_cases[] = {
 	KUNIT_CASE_SLOW(scattered_pages),
 	KUNIT_CASE_SLOW(scattered_chunks),
+	KUNIT_CASE(feathers_stay_light),
 	{}
 };
 
