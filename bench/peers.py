@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Tiering real programs: "damo tier" and its peers, by a model of the time that they cost."""
 
+import itertools
 import json
 import re
 import struct
@@ -52,7 +53,6 @@ RUNS: dict[tuple[str, str], Json] = {
     (DAMON, 'temporal tuner, 8 MiB/s'): _damon(mib=8),
     (DAMON, 'temporal tuner, 32 MiB/s, goal 20%, 200 regions'):
         _damon(mib=32, percent=20, regions=200),
-    # These come last, as they leave the node wider.
     **{(BALANCING, f'usual watermarks, {name}'): {**_balancing(*args), 'usual_watermarks': True}
        for name, args in (('defaults', ()), ('scans 200 ms apart', (200,)),
                           ('scans 200 ms apart, hot within 100 ms', (200, 100)))},
@@ -88,8 +88,10 @@ def _boot(program: str, chosen: list[tuple[str, str]]) -> Iterator[tuple[str, Js
 
 
 def measure(match: str) -> Iterator[tuple[str, Json]]:
-    for program in PAUSES:
-        if chosen := [key for key in RUNS if re.search(match, f'peers: {_label(program, *key)}')]:
+    """The usual watermarks have a boot of their own: after the other runs, nothing is promoted."""
+    for program, usual in itertools.product(PAUSES, (False, True)):
+        if chosen := [key for key, run in RUNS.items() if ('usual_watermarks' in run) == usual
+                      and re.search(match, f'peers: {_label(program, *key)}')]:
             yield from _boot(program, chosen)
 
 
