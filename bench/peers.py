@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """Tiering real programs: "damo tier" and its peers, by a model of the time that they cost."""
 
-import itertools
 import json
 import re
 import struct
@@ -88,11 +87,12 @@ def _boot(program: str, chosen: list[tuple[str, str]]) -> Iterator[tuple[str, Js
 
 
 def measure(match: str) -> Iterator[tuple[str, Json]]:
-    """The usual watermarks have a boot of their own: after the other runs, nothing is promoted."""
-    for program, usual in itertools.product(PAUSES, (False, True)):
-        if chosen := [key for key, run in RUNS.items() if ('usual_watermarks' in run) == usual
-                      and re.search(match, f'peers: {_label(program, *key)}')]:
-            yield from _boot(program, chosen)
+    for program in PAUSES:
+        chosen = [key for key in RUNS if re.search(match, f'peers: {_label(program, *key)}')]
+        alone = [key for key in chosen if 'usual_watermarks' in RUNS[key]]
+        for group in [key for key in chosen if key not in alone], *([key] for key in alone):
+            if group:
+                yield from _boot(program, group)
 
 
 def _stall(row: Json, fast: str = 'fast') -> float:
@@ -155,7 +155,8 @@ chosen by chance. Its watermarks are set low, so that all methods have about the
 `damo tier` runs with its defaults, once for the server's process and once for
 the whole machine, on which the peers always work. After {WARM_S} s, the misses of a
 modelled cache of {size_text(LLC)} are counted exactly for {SECONDS} s, so what a method spent to
-get there is left out. One run each.
+get there is left out. One run each, so a round of migration that falls into those seconds can
+multiply a method's cost.
 
 "Stall" takes {FAST_NS} ns for a miss on the fast node and {SLOW_NS} ns on the slow one. The next
 column adds all the CPU time beyond that of the same work without tiering, which covers sampling,
@@ -168,7 +169,9 @@ chosen from the very misses that judge it, and costs nothing.
 
 NUMA balancing runs in its tiering mode, with demotion. Low watermarks slow that demotion, so it
 also runs with the usual ones, on a node that is wider by as much. It can then hold more than
-the others. Page-table DAMON runs the recipe of the kernel's `samples/damon/mtier.c`,
+the others. Each of those runs has a boot of its own, because NUMA balancing can promote far less
+after another run, for a reason that is not known. The rest share a boot, which may understate it.
+Page-table DAMON runs the recipe of the kernel's `samples/damon/mtier.c`,
 which has quota goals and tuned intervals. Its
 default tuner starts from a quota of next to nothing, and is slow to raise it.""",
         *(_program(program, data) if _label(program, NONE) in data else
