@@ -14,7 +14,7 @@ from _damon_perf_machine import (
     parse_list, sampler)
 from _damon_perf_test import (
     Skip, case, cases, check, check_eq, defer, errno_of, main, mount_point,
-    override, read, wait_for, write)
+    note, override, read, wait_for, write)
 
 SYSCALLS = {'x86_64': dict(set_mempolicy=238, move_pages=279, vmsplice=278),
             'aarch64': dict(set_mempolicy=237, move_pages=239, vmsplice=75)}
@@ -169,11 +169,16 @@ def hot_pages_replace_cold_ones(variant):
                allow='Y')
     k.state('on')
     wait_promoted(target, first, limit)
+    # The room that the first range leaves may hold a part of the second.
+    before = bytes_on(fast, target.pid, *second)
     target.do('access', *second)
     wait_promoted(target, second, limit)
     wait_for('the share', lambda: stat(k, 'fast_share_bp'), lambda s: s > 9000)
     check(stat(k, 'fast_used_bytes') <= limit, 'over the limit')
-    check(stat(k, 'promoted_bytes') >= 3 * MIB, 'promotions not counted')
+    arrived = bytes_on(fast, target.pid, *second) - before
+    counted = stat(k, 'promoted_bytes')
+    note(f'{before} bytes were there, {arrived} came, {counted} are counted')
+    check(counted >= arrived > second[1] // 2, 'promotions not counted')
     check_eq(huge_bytes(target), SIZE * (pages == 'thp'), 'huge bytes')
 
 
