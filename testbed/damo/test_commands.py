@@ -140,7 +140,6 @@ class Workload:
         self.target = f'--ops fvaddr --target_pid {self.pid} --regions {AREA}-{self.map[1]}'
 
     def __enter__(self):
-        # With no range for stores, an arm64 target would run code there instead.
         self.process.do('load', 20 * MIB, 4 * MIB)
 
     def __exit__(self, *_):
