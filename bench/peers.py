@@ -89,7 +89,8 @@ def _boot(program: str, chosen: list[tuple[str, str]]) -> Iterator[tuple[str, Js
 def measure(match: str) -> Iterator[tuple[str, Json]]:
     for program in PAUSES:
         chosen = [key for key in RUNS if re.search(match, f'peers: {_label(program, *key)}')]
-        alone = [key for key in chosen if 'usual_watermarks' in RUNS[key]]
+        # What NUMA balancing promotes depends on the runs before it in the same boot.
+        alone = [key for key in chosen if key[0] == BALANCING]
         for group in [key for key in chosen if key not in alone], *([key] for key in alone):
             if group:
                 yield from _boot(program, group)
@@ -169,8 +170,8 @@ chosen from the very misses that judge it, and costs nothing.
 
 NUMA balancing runs in its tiering mode, with demotion. Low watermarks slow that demotion, so it
 also runs with the usual ones, on a node that is wider by as much. It can then hold more than
-the others. Each of those runs has a boot of its own, because NUMA balancing can promote far less
-after another run, for a reason that is not known. The rest share a boot, which may understate it.
+the others. Each of its runs has a boot of its own, because NUMA balancing can promote far less
+after another run, for a reason that is not known. The other methods share a boot.
 Page-table DAMON runs the recipe of the kernel's `samples/damon/mtier.c`,
 which has quota goals and tuned intervals. Its
 default tuner starts from a quota of next to nothing, and is slow to raise it.""",
