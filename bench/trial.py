@@ -214,22 +214,18 @@ def by_boot(trials: Iterable[Trial]) -> list[list[Trial]]:
     return list(boots.values())
 
 
-def run(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Json]]:
-    """Boot once for each workload.  A boot that fails does not stop the others."""
-    failures = []
-    for group in by_boot(trials):
-        guest = _boot(group)
-        done = [trial for i, trial in enumerate(group)
-                if f'{i}.json' in guest.files and not guest.splats]
-        for trial in done:
-            host.write(_directory(trial) / 'commit', commit().encode())
-        for name, data in guest.files.items():
-            number, _, kind = name.partition('.')
-            if int(number) < len(done):
-                host.write(_directory(done[int(number)]) / kind, data)
-        if done != group:
-            failures.append(f'"{group[len(done)].label}" failed: '
-                            + (guest.trouble or f'status {guest.status}'))
-        yield from kept(done)
-    if failures:
-        raise host.Error('\n'.join(failures))
+def run(group: Sequence[Trial]) -> Iterator[tuple[Trial, Json]]:
+    """Run trials of one workload in one boot.  Those before a failure still count."""
+    guest = _boot(group)
+    done = [trial for i, trial in enumerate(group)
+            if f'{i}.json' in guest.files and not guest.splats]
+    for trial in done:
+        host.write(_directory(trial) / 'commit', commit().encode())
+    for name, data in guest.files.items():
+        number, _, kind = name.partition('.')
+        if int(number) < len(done):
+            host.write(_directory(done[int(number)]) / kind, data)
+    yield from kept(done)
+    if len(done) < len(group):
+        raise host.Error(f'"{group[len(done)].label}" failed: '
+                         + (guest.trouble or f'status {guest.status}'))
