@@ -15,8 +15,7 @@ from pathlib import Path
 from test_commands import (
     CONTEXT, FILE_TOOL, KDAMOND, KDAMONDS, MIB, PERF_TOOL, Kdamond, Regions, Target, counted,
     damo, hook, main, on_path, read, stock, wait_for)
-from _damon_perf_machine import PAGE, SIZE  # test_commands has set the path
-from _damon_perf_test import HERE
+from _damon_perf_machine import PAGE  # test_commands has set the path
 
 ROOT = Path('/sys/fs/cgroup')
 HOT = 4 * MIB, 2 * MIB
@@ -30,10 +29,7 @@ class Service:
     def __init__(self, name, pages='base'):
         self.dir = ROOT / name
         self.dir.mkdir()
-        # If we joined it to start the process, pages of ours would be charged to it.
-        self.process = Target(argv=[
-            '/bin/sh', '-c', 'echo 0 >"$0" && exec "$@"', str(self.dir / 'cgroup.procs'),
-            f'{HERE}/perf_target', str(SIZE), pages])
+        self.process = Target(pages, cgroup=self.dir)
         # It leaves damo most of the CPU, but must run in every aggregation to be seen.
         os.setpriority(os.PRIO_PROCESS, self.process.pid, 7)
         self.hot = set(self.process.frames(*HOT))

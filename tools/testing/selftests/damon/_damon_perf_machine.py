@@ -220,11 +220,16 @@ class Target:
     Unless pages says how to fill all its memory, only HOT and OTHER have any.
     """
 
-    def __init__(self, pages=None, size=SIZE, cpu=None, argv=None):
+    def __init__(self, pages=None, size=SIZE, cpu=None, argv=None,
+                 cgroup=None):
         usual = not pages and not argv
         child_in, self.commands = os.pipe()
         self.answers, child_out = os.pipe()
         argv = argv or [f'{HERE}/perf_target', str(size), pages or 'empty']
+        if cgroup:
+            # If the test joined it for a moment, it would be charged too.
+            argv = ['/bin/sh', '-c', 'echo 0 >"$0" && exec "$@"',
+                    f'{cgroup}/cgroup.procs', *argv]
         self.pid = self.child = os.posix_spawnp(
             argv[0], argv, os.environ, setpgroup=0,
             file_actions=[(os.POSIX_SPAWN_DUP2, child_in, 0),
@@ -302,7 +307,7 @@ def meminfo_bytes(path, name):
                  if line.startswith(f'{name}:')), 0)
 
 
-def huge_target(pages='thp', where=HOT, command='access'):
+def huge_target(pages='thp', where=HOT, command='access', cgroup=None):
     """A busy target in huge pages, whose frames therefore lie in runs."""
     huge = meminfo_bytes('/proc/meminfo', 'Hugepagesize')
     size = max(SIZE, huge)
@@ -314,7 +319,7 @@ def huge_target(pages='thp', where=HOT, command='access'):
         override(path, wanted)
         if int(read(path)) < wanted:
             raise Skip('got no hugetlb pages')
-    target = Target(pages, size)
+    target = Target(pages, size, cgroup=cgroup)
     if pages == 'thp' and size > meminfo_bytes(
             f'/proc/{target.pid}/smaps_rollup', 'AnonHugePages'):
         raise Skip('got no transparent huge pages')

@@ -3,7 +3,6 @@
 
 """A context that is confined to a cgroup, beside a busy neighbour."""
 
-import contextlib
 import os
 import re
 import struct
@@ -31,16 +30,6 @@ def new_cgroup(path, controller='memory'):
     os.mkdir(root + path)
     defer(errno_of, os.rmdir, root + path)
     return root + path
-
-
-@contextlib.contextmanager
-def inside(cgroup):
-    home = mount_point('cgroup2') + read('/proc/self/cgroup').rpartition('::')[2]
-    write(f'{cgroup}/cgroup.procs', 0)
-    try:
-        yield
-    finally:
-        write(f'{home}/cgroup.procs', 0)
 
 
 def target_in(cgroup):
@@ -116,10 +105,8 @@ def the_ranking_has_just_the_pages_of_the_subtree():
 
 @case
 def huge_pages_are_ranked_whole():
-    with inside(new_cgroup(OURS)):
-        ours = huge_target()
-    with inside(new_cgroup(THEIRS)):
-        theirs = huge_target()
+    ours = huge_target(cgroup=new_cgroup(OURS))
+    theirs = huge_target(cgroup=new_cgroup(THEIRS))
     k = start(OURS)
     k.wait_more()
     pages = set(ranking(k)[1])

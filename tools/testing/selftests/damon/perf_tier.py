@@ -71,14 +71,10 @@ def new_cgroup(controller):
 
 def target_on(node, pages='base', policy='preferred', cgroup=None, size=SIZE):
     """Start a target with all its memory on a node."""
-    root = mount_point('cgroup2')
-    home = root + read('/proc/self/cgroup').rpartition('::')[2]
     set_policy(policy, node)
     try:
-        write(f'{cgroup or home}/cgroup.procs', 0)
-        target = Target(pages, size)
+        target = Target(pages, size, cgroup=cgroup)
     finally:
-        write(f'{home}/cgroup.procs', 0)
         set_policy('default', node)
     if pages == 'thp' and huge_bytes(target) < size:
         raise Skip('got no transparent huge pages')
@@ -174,7 +170,11 @@ def hot_pages_replace_cold_ones(variant):
     target.do('access', *second)
     wait_promoted(target, second, limit)
     wait_for('the share', lambda: stat(k, 'fast_share_bp'), lambda s: s > 9000)
-    check(stat(k, 'fast_used_bytes') <= limit, 'over the limit')
+    # The kernel's count for a cgroup lags by up to two batches on each CPU.
+    lag = 2 * 64 * PAGE * len(online_cpus()) if ops == 'paddr' else 0
+    check(stat(k, 'fast_used_bytes') <= limit + lag, 'over the limit')
+    wait_for('the limit', lambda: stat(k, 'fast_used_bytes'),
+             lambda used: used <= limit)
     arrived = bytes_on(fast, target.pid, *second) - before
     counted = stat(k, 'promoted_bytes')
     note(f'{before} bytes were there, {arrived} came, {counted} are counted')
