@@ -2,6 +2,7 @@
 """Compile DAMON alone, where a whole kernel would take too long."""
 
 import dataclasses
+import functools
 import re
 import shutil
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from .kernel import Kernel, fragments
 from .series import git
 from .tap import Case
 
+_DIRECTORIES = ('mm/damon', 'drivers/perf/memsim')
 _X86 = fragments('common', 'x86_64', 'check')
 CHECKS = {
     'x86_64': Kernel('check-x86_64', 'x86_64', '', _X86),
@@ -31,14 +33,18 @@ def _sparse() -> Path:
     return program
 
 
+@functools.cache
+def _clean(build: Kernel) -> None:
+    """Once in a run: a file that is not compiled again has shown its warnings already."""
+    for directory in _DIRECTORIES:
+        shutil.rmtree(build.directory / directory, ignore_errors=True)
+
+
 def _compile(name: str, build: Kernel, *args: str) -> Case:
     """Fail on any warning about DAMON's files or the test driver's."""
-    directories = [d for d in ('mm/damon', 'drivers/perf/memsim')
-                   if d == 'mm/damon' or build.has('MEMSIM_PMU')]
-    for directory in directories:
-        shutil.rmtree(build.directory / directory, ignore_errors=True)
+    directories = [d for d in _DIRECTORIES if d == 'mm/damon' or build.has('MEMSIM_PMU')]
+    _clean(build)
     try:
-        build.make('Preparing', 'prepare')
         log = build.make('Compiling', *args, *(f'{d}/' for d in directories))
     except Error as error:
         return Case(name, 'failed', str(error))
@@ -78,11 +84,12 @@ def _without(title: str, option: str, arch: str = 'x86_64') -> Case:
 
 def commits() -> Iterator[Case]:
     """Every commit with DAMON_PERF on and off; the tip in small kernels."""
-    build = CHECKS['x86_64']
+    build, series = CHECKS['x86_64'], sources.linux()
     with host.cache_lock():
-        for length, patch in enumerate(patches.load(host.REPO), 1):
-            if any(p.startswith(('mm/', 'include/')) for p in [*patch.adds, *patch.diffs]):
-                with sources.linux().first(length):
+        with series.first(0):
+            for length, patch in enumerate(patches.load(host.REPO), 1):
+                if any(p.startswith(('mm/', 'include/')) for p in [*patch.adds, *patch.diffs]):
+                    series.hold(length)
                     build.configure()
                     yield _compile(f'commits/{patch.name}', build, 'W=1')
                     if build.has('DAMON_PERF'):

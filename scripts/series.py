@@ -144,16 +144,19 @@ class Series:
                         f'"make save", or drop them.\n{error}') from None
         return self
 
-    @contextlib.contextmanager
-    def first(self, length: int) -> Iterator[None]:
+    def hold(self, length: int | None) -> None:
         """Hold the tree at its first patches, for every build and guest."""
         self.length = length
+        self.sync()
+
+    @contextlib.contextmanager
+    def first(self, length: int) -> Iterator[None]:
+        """Hold the tree, and bring back the whole series afterwards."""
         try:
-            self.sync()
+            self.hold(length)
             yield
         finally:
-            self.length = None
-            self.sync()
+            self.hold(None)
 
     def _squash(self) -> None:
         """Fold in fixup commits, without causing a rebuild."""
